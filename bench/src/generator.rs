@@ -9,9 +9,9 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Result, anyhow};
 use ferroid::generator::LockSnowflakeGenerator;
 use ferroid::time::{MonotonicClock, TWITTER_EPOCH, TimeSource};
-use snowlease_core::generator::{Request, Window};
-use snowlease_core::issuer::{Checkpoint, Issuer};
-use snowlease_core::pool::Settings;
+use snowlease_core::id::generator::{Request, Window};
+use snowlease_core::lease::issuer::{Checkpoint, Issuer};
+use snowlease_core::lease::pool::Settings;
 use snowlease_core::time::UnixMs;
 
 use crate::figure::{Figure, interleave};

@@ -5,7 +5,7 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use snowlease_core::layout::Layout;
+use snowlease_core::id::layout::Layout;
 
 use crate::caller::{Caller, pipelined_rate, steady_latencies};
 use crate::figure::{Figure, Samples, interleave};

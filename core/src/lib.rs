@@ -3,15 +3,8 @@
 //! Nothing here does I/O or reads a clock. Time, randomness and the API server's replies are arguments, and decisions
 //! are return values, so the sidecar, the operator and the simulator all run this same code.
 
-pub mod allocator;
 pub mod clock;
-pub mod generator;
-pub mod issuer;
-pub mod keeper;
-pub mod layout;
+pub mod id;
 pub mod lease;
-pub mod pool;
 pub mod sequence;
-pub mod shard;
 pub mod time;
-pub mod workers;

@@ -14,7 +14,7 @@ use kube::{Client, Resource};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use snowlease_core::lease::{Failure, Version};
+use snowlease_core::lease::model::{Failure, Version};
 use snowlease_core::time::UnixMs;
 
 const TIMEOUT: Duration = Duration::from_secs(10);

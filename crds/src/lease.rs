@@ -5,10 +5,10 @@
 use kube::{CustomResource, KubeSchema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use snowlease_core::lease::{Holder, Lease, Phase, Spec, Status, Tenure, Version};
-use snowlease_core::pool::Terms;
+use snowlease_core::id::workers::WorkerId;
+use snowlease_core::lease::model::{Holder, Lease, Phase, Spec, Status, Tenure, Version};
+use snowlease_core::lease::pool::Terms;
 use snowlease_core::time::UnixMs;
-use snowlease_core::workers::WorkerId;
 
 use crate::api::version_of;
 

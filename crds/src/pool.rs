@@ -7,11 +7,11 @@ use kube::core::{ParseExpressionError, Selector};
 use kube::{CustomResource, KubeSchema, ResourceExt};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
-use snowlease_core::allocator::Ledger;
-use snowlease_core::layout::Layout;
-use snowlease_core::pool::{Pool, PoolError, Settings};
+use snowlease_core::id::layout::Layout;
+use snowlease_core::id::workers::BadWorkerSet;
+use snowlease_core::lease::allocator::Ledger;
+use snowlease_core::lease::pool::{Pool, PoolError, Settings};
 use snowlease_core::time::{UnixMs, parse_duration_ms, parse_time};
-use snowlease_core::workers::BadWorkerSet;
 
 use crate::api::version_of;
 

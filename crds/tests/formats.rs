@@ -5,7 +5,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use snowlease_core::lease::Lease;
+use snowlease_core::lease::model::Lease;
 use snowlease_core::time::UnixMs;
 use snowlease_crds::{IdCounter, IdSequence, WorkerIdLease, WorkerIdPool};
 

@@ -11,7 +11,7 @@ use kube::api::ListParams;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
-use snowlease_core::lease::Lease;
+use snowlease_core::lease::model::Lease;
 use snowlease_crds::api::{ApiError, Dated, DatedApi};
 use snowlease_crds::{POOL_LABEL, WorkerIdLease, WorkerIdPool};
 

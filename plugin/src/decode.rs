@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 
 use anyhow::Result;
 use serde::Serialize;
-use snowlease_core::shard::{self, Description};
+use snowlease_core::id::shard::{self, Description};
 
 use crate::cluster::Target;
 use crate::layouts::{self, Chosen};

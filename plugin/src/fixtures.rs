@@ -3,9 +3,9 @@
 use k8s_openapi::api::core::v1::Pod;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
-use snowlease_core::lease::{Holder, Lease, Spec, Status, Version};
+use snowlease_core::id::workers::WorkerId;
+use snowlease_core::lease::model::{Holder, Lease, Spec, Status, Version};
 use snowlease_core::time::UnixMs;
-use snowlease_core::workers::WorkerId;
 use snowlease_crds::{POOL_LABEL, WorkerIdPool};
 
 pub const NOW: UnixMs = UnixMs(1_800_000_000_000);

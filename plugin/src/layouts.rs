@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, bail, ensure};
 use clap_complete::{ArgValueCandidates, CompletionCandidate};
 use kube::ResourceExt;
-use snowlease_core::layout::{Layout, PRESETS};
-use snowlease_core::pool::Settings;
+use snowlease_core::id::layout::{Layout, PRESETS};
+use snowlease_core::lease::pool::Settings;
 use snowlease_core::time::parse_duration_ms;
 use snowlease_crds::WorkerIdPool;
 

@@ -4,9 +4,9 @@ use std::fmt;
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
-use snowlease_core::layout::{Layout, Tick};
+use snowlease_core::id::layout::{Layout, Tick};
+use snowlease_core::id::workers::WorkerId;
 use snowlease_core::time::{UnixMs, parse_time};
-use snowlease_core::workers::WorkerId;
 
 use crate::cluster::Target;
 use crate::layouts::{self, Chosen};
@@ -92,7 +92,7 @@ impl fmt::Display for Range {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use snowlease_core::layout::PRESETS;
+    use snowlease_core::id::layout::PRESETS;
 
     use super::*;
     use crate::fixtures::{NOW, seeded};

@@ -8,8 +8,8 @@ use std::fmt;
 use anyhow::{Result, bail, ensure};
 use kube::ResourceExt;
 use serde::Serialize;
-use snowlease_core::lease::{HISTORY_LIMIT, Holder, Lease};
-use snowlease_core::shard::{self, DecodeError, Decoded};
+use snowlease_core::id::shard::{self, DecodeError, Decoded};
+use snowlease_core::lease::model::{HISTORY_LIMIT, Holder, Lease};
 use snowlease_core::time::UnixMs;
 use snowlease_crds::{WorkerIdLease, WorkerIdPool, lease_name};
 
@@ -173,8 +173,8 @@ impl fmt::Display for Whois {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use snowlease_core::layout::Layout;
-    use snowlease_core::workers::WorkerId;
+    use snowlease_core::id::layout::Layout;
+    use snowlease_core::id::workers::WorkerId;
 
     use super::*;
     use crate::fixtures::{DAY, MINUTE, NOW, held, holder, pool};

@@ -13,7 +13,7 @@ use rustls::time_provider::TimeProvider;
 use tower::{BoxError, ServiceBuilder};
 
 use crate::clock;
-use crate::ids::Ids;
+use crate::service::ids::Ids;
 
 /// Certificates are checked against the time that the sidecar believes, so a wall clock that jumps does not cut it off.
 struct BelievedTime(Arc<Ids>);

@@ -13,7 +13,7 @@ mod report;
 mod sequences;
 
 pub use report::{Branch, Broken, Report, Violation};
-use snowlease_core::pool::PoolError;
+use snowlease_core::lease::pool::PoolError;
 
 /// Every run starts at 2027-01-15T08:00:00Z, a round number that keeps traces readable.
 const START_MS: i64 = 1_800_000_000_000;

@@ -1,6 +1,6 @@
 use std::collections::HashSet;
 
-use snowlease_core::shard::Gene;
+use snowlease_core::id::shard::Gene;
 
 use super::*;
 

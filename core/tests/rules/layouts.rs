@@ -1,4 +1,4 @@
-use snowlease_core::layout::{Layout, LayoutError, PRESETS, Tick};
+use snowlease_core::id::layout::{Layout, LayoutError, PRESETS, Tick};
 
 use super::*;
 
@@ -87,8 +87,8 @@ fn no_text_makes_a_parser_panic() {
         let mut rng = fastrand::Rng::with_seed(seed);
         let noise: String = (0..rng.usize(..8)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
         let layout = Layout::preset("twitter").unwrap();
-        accepted += usize::from(snowlease_core::shard::decode(&noise, rng.bool(), &layout).is_ok());
-        accepted += usize::from(noise.parse::<snowlease_core::workers::WorkerSet>().is_ok());
+        accepted += usize::from(snowlease_core::id::shard::decode(&noise, rng.bool(), &layout).is_ok());
+        accepted += usize::from(noise.parse::<snowlease_core::id::workers::WorkerSet>().is_ok());
         let mut settings = Settings::default();
         let Settings { fields, tick, epoch, lead, window, reserve, .. } = &mut settings;
         *[fields, tick, epoch, lead, window, reserve][rng.usize(..6)] = Some(noise);

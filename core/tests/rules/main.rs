@@ -9,10 +9,10 @@ mod pools;
 mod shards;
 
 use snowlease_core::clock::Now;
-use snowlease_core::generator::{Generator, Refusal, Request, Window};
-use snowlease_core::pool::{Settings, Terms};
+use snowlease_core::id::generator::{Generator, Refusal, Request, Window};
+use snowlease_core::id::workers::WorkerId;
+use snowlease_core::lease::pool::{Settings, Terms};
 use snowlease_core::time::{Mono, UnixMs};
-use snowlease_core::workers::WorkerId;
 
 /// 2026-01-01, which begins a tick of every preset that has whole seconds in its epoch.
 const START: UnixMs = UnixMs(1_767_225_600_000);

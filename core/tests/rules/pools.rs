@@ -1,5 +1,5 @@
-use snowlease_core::layout::Tick;
-use snowlease_core::pool::{OnExpiry, Pool};
+use snowlease_core::id::layout::Tick;
+use snowlease_core::lease::pool::{OnExpiry, Pool};
 
 use super::*;
 

@@ -1,7 +1,7 @@
 use std::num::NonZeroU32;
 
-use snowlease_core::layout::Layout;
-use snowlease_core::shard::{DecodeError, Gene, ShardError, ShardKey, decode};
+use snowlease_core::id::layout::Layout;
+use snowlease_core::id::shard::{DecodeError, Gene, ShardError, ShardKey, decode};
 
 fn key(text: &str) -> ShardKey {
     text.parse().unwrap()

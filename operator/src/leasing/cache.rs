@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use kube::ResourceExt;
 use kube::core::SelectorExt;
-use snowlease_core::allocator::{Allocator, Plan, Surroundings, Wait};
-use snowlease_core::lease::{Holder, Lease};
-use snowlease_core::pool::Pool;
+use snowlease_core::lease::allocator::{Allocator, Plan, Surroundings, Wait};
+use snowlease_core::lease::model::{Holder, Lease};
+use snowlease_core::lease::pool::Pool;
 use snowlease_core::time::UnixMs;
 use snowlease_crds::WorkerIdPool;
 use snowlease_crds::api::version_of;

@@ -2,9 +2,9 @@
 
 use kube::Client;
 use serde_json::json;
-use snowlease_core::allocator::{Call, Reply};
 use snowlease_core::clock::ServerDate;
-use snowlease_core::lease::{Failure, Holder};
+use snowlease_core::lease::allocator::{Call, Reply};
+use snowlease_core::lease::model::{Failure, Holder};
 use snowlease_crds::api::{ApiError, Dated, DatedApi};
 use snowlease_crds::{WorkerIdLease, WorkerIdPool, lease_name};
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::runtime::events::{Event, EventType, Recorder};
 use kube::{Client, Resource};
-use snowlease_core::lease::Holder;
+use snowlease_core::lease::model::Holder;
 use snowlease_crds::WorkerIdPool;
 use tokio::sync::mpsc::{self, Sender};
 

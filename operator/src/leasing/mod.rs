@@ -1,6 +1,6 @@
 //! Leases worker IDs to pods.
 //!
-//! `snowlease_core::allocator` decides; this module watches, calls and reports. It works in rounds: take in what the watches
+//! `snowlease_core::lease::allocator` decides; this module watches, calls and reports. It works in rounds: take in what the watches
 //! saw, plan every pool, make the calls, report. Only the leader runs it, though a second one would do no harm.
 
 mod cache;
@@ -18,9 +18,9 @@ use anyhow::bail;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use kube::Client;
-use snowlease_core::allocator::{Call, Reply};
 use snowlease_core::clock::IdClock;
-use snowlease_core::lease::Failure;
+use snowlease_core::lease::allocator::{Call, Reply};
+use snowlease_core::lease::model::Failure;
 use snowlease_core::time::UnixMs;
 use tokio::sync::{mpsc, watch};
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use kube::ResourceExt;
 use kube::core::Selector;
-use snowlease_core::allocator::{Allocator, Ledger};
-use snowlease_core::pool::{Pool, PoolError};
+use snowlease_core::lease::allocator::{Allocator, Ledger};
+use snowlease_core::lease::pool::{Pool, PoolError};
 use snowlease_core::time::UnixMs;
 use snowlease_crds::WorkerIdPool;
 

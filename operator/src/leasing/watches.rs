@@ -12,7 +12,7 @@ use kube::runtime::watcher::{Config, Event};
 use kube::{Client, Resource, ResourceExt};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use snowlease_core::lease::{Holder, Lease};
+use snowlease_core::lease::model::{Holder, Lease};
 use snowlease_core::time::Mono;
 use snowlease_crds::{POOL_LABEL, WorkerIdLease, WorkerIdPool};
 use tokio::sync::mpsc::UnboundedSender;

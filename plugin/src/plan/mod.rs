@@ -14,9 +14,9 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::{ValueHint, value_parser};
 use clap_complete::{ArgValueCandidates, CompletionCandidate};
 use serde::Serialize;
-use snowlease_core::layout::Layout;
-use snowlease_core::pool::Settings;
-use snowlease_core::shard;
+use snowlease_core::id::layout::Layout;
+use snowlease_core::id::shard;
+use snowlease_core::lease::pool::Settings;
 use snowlease_core::time::{UnixMs, parse_duration_ms};
 use snowlease_crds::{IdSequence, WorkerIdPoolSpec};
 

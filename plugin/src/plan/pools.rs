@@ -5,9 +5,9 @@
 //! every new ID above all that it can issue while it may still run.
 
 use anyhow::{Context, Result, bail, ensure};
-use snowlease_core::layout::{Layout, PRESETS, Parts, Tick};
+use snowlease_core::id::layout::{Layout, PRESETS, Parts, Tick};
+use snowlease_core::id::workers::WorkerId;
 use snowlease_core::time::UnixMs;
-use snowlease_core::workers::WorkerId;
 use snowlease_crds::{LayoutSpec, Text, WorkerIdPoolSpec, WorkerIdRange};
 
 use super::{DAY_MS, Old, Options, bare};

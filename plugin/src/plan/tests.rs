@@ -1,9 +1,9 @@
 use clap::{Args, Command, FromArgMatches};
 use proptest::prelude::*;
 use serde_json::{Value, json};
-use snowlease_core::layout::PRESETS;
-use snowlease_core::pool::Pool;
-use snowlease_core::workers::WorkerId;
+use snowlease_core::id::layout::PRESETS;
+use snowlease_core::id::workers::WorkerId;
+use snowlease_core::lease::pool::Pool;
 
 use super::*;
 use crate::fixtures::{DAY, NOW, seeded};

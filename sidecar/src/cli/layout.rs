@@ -1,7 +1,7 @@
 //! The flags that choose a layout.
 
 use clap::Args;
-use snowlease_core::pool::Settings;
+use snowlease_core::lease::pool::Settings;
 
 #[derive(Args, Default, PartialEq)]
 pub struct LayoutFlags {

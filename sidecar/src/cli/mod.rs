@@ -1,6 +1,7 @@
 //! The command line.
 
 mod layout;
+mod serve;
 mod shell;
 
 use std::path::PathBuf;
@@ -8,12 +9,12 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::{Args, Parser, Subcommand};
-use snowlease_core::pool::Settings;
+use snowlease_core::lease::pool::Settings;
 use tracing::level_filters::LevelFilter;
 
 use crate::clock;
-use crate::serve::{self, Config, Mode};
 use layout::LayoutFlags;
+use serve::{Config, Mode};
 
 /// Unique IDs on a Unix socket.
 #[derive(Parser)]
@@ -57,7 +58,7 @@ struct Serve {
     #[arg(long, requires = "local", value_name = "PATH")]
     sequences: Vec<PathBuf>,
     /// A folder with a subfolder for each Secret that a sequence's store names
-    #[arg(long, requires = "local", value_name = "DIR", default_value = crate::sequences::POD_SECRETS_FOLDER)]
+    #[arg(long, requires = "local", value_name = "DIR", default_value = crate::sequence::POD_SECRETS_FOLDER)]
     store_secrets: PathBuf,
     /// Also serve HTTP on this port of 127.0.0.1
     #[arg(long, env = "SNOWLEASE_HTTP_PORT", value_name = "PORT")]

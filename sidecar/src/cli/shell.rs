@@ -16,7 +16,7 @@ use snowlease_core::time::parse_duration_ms;
 use tokio::net::UnixStream;
 
 use super::layout::LayoutFlags;
-use crate::serve::{HTTP_SOCKET, POD_SOCKET_FOLDER};
+use crate::cli::serve::{HTTP_SOCKET, POD_SOCKET_FOLDER};
 use crate::{clock, service};
 
 /// Longer than the server makes any caller wait.

@@ -3,11 +3,11 @@
 use http::StatusCode;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use snowlease_core::shard;
+use snowlease_core::id::shard;
 
 use super::reply::{self, Response, Style};
-use crate::problem::Problem;
-use crate::sequences::{self, Shape};
+use crate::sequence::{self, Shape};
+use crate::service::problem::Problem;
 use crate::service::{Count, Service};
 
 pub enum Route<'a> {
@@ -27,7 +27,7 @@ pub async fn answer(route: Route<'_>, service: &Service) -> Result<Response, Pro
         Route::Snowflake => service.id().await.map(|id| Style::Text.id(id)),
         Route::Segment { key } => {
             let values = service.sequences.next(key, Count::ONE, Shape::Text).await;
-            values.map(|values| Style::Text.one(sequences::listing(values)))
+            values.map(|values| Style::Text.one(sequence::listing(values)))
         }
         Route::Decode { query } => decode(query, service),
     };

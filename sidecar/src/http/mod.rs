@@ -15,10 +15,10 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 
-use crate::connection::{Connection, MAX_REQUEST_BYTES};
-use crate::listener::{self, Listener, MAX_CONNECTIONS};
-use crate::problem::Problem;
+use crate::net::connection::{Connection, MAX_REQUEST_BYTES};
+use crate::net::listener::{self, Listener, MAX_CONNECTIONS};
 use crate::service::Service;
+use crate::service::problem::Problem;
 use reply::Response;
 
 const MAX_METRICS_CONNECTIONS: usize = 16;

@@ -2,9 +2,9 @@
 
 use std::num::NonZeroU32;
 
-use crate::problem::Problem;
+use crate::service::problem::Problem;
+use crate::service::uuids::Version;
 use crate::service::{Count, Routing};
-use crate::uuids::Version;
 
 pub struct Query(Vec<(String, String)>);
 

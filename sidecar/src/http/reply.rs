@@ -9,8 +9,8 @@ use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Either, Full, StreamBody};
 use hyper::body::Frame;
 
-use crate::listing::Listing;
-use crate::problem::Problem;
+use crate::service::listing::Listing;
+use crate::service::problem::Problem;
 
 /// A long reply is written in pieces of this size, and other callers are served between them.
 const PIECE_BYTES: usize = 7 * 1024;

@@ -9,8 +9,8 @@ use percent_encoding::percent_decode_str;
 use super::query::Query;
 use super::reply::{self, Response, Style};
 use super::{leaf, web_pages};
-use crate::problem::Problem;
-use crate::sequences::{self, Shape};
+use crate::sequence::{self, Shape};
+use crate::service::problem::Problem;
 use crate::service::{self, Count, Service};
 
 /// No route reads a body, but clients send `{}` and the like with a POST.
@@ -79,7 +79,7 @@ async fn route(request: Request<Incoming>, service: &Service) -> Result<Response
         ["v1", "sequences", _, "next"] => {
             let count = query(&["count"])?.count()?;
             let values = service.sequences.next(given[2].trim(), count.unwrap_or(Count::ONE), Shape::Text).await?;
-            let values = sequences::listing(values);
+            let values = sequence::listing(values);
             Ok(if count.is_some() { style.many(values) } else { style.one(values) })
         }
         ["v1", "decode", _] => {
@@ -102,7 +102,7 @@ async fn route(request: Request<Incoming>, service: &Service) -> Result<Response
 
 pub fn metrics(request: &Request<Incoming>, service: &Service) -> Response {
     let scraped = match request.uri().path() {
-        "/metrics" => crate::metrics::scrape(service)
+        "/metrics" => crate::service::metrics::scrape(service)
             .map_err(|error| Problem::unavailable("metrics-failed", error, "scrape again")),
         path => Err(no_route(path, "this port serves only /metrics; IDs are served on the pod's socket")),
     };

@@ -6,7 +6,7 @@ use http::header::{HOST, ORIGIN};
 use http::uri::Authority;
 use http::{HeaderMap, StatusCode};
 
-use crate::problem::Problem;
+use crate::service::problem::Problem;
 
 pub fn check(headers: &HeaderMap) -> Result<(), Problem> {
     let refuse = |cause, remedy| Err(Problem::new(StatusCode::FORBIDDEN, "forbidden-origin", cause, remedy));

@@ -8,7 +8,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::command::Command;
 use super::parser::{self, MAX_COMMAND_BYTES, ParseError};
-use crate::problem::Problem;
+use crate::service::problem::Problem;
 
 const MAX_PIPELINE_BYTES: usize = 4 << 20;
 const MAX_BYTES_IN_ALL: usize = 8 << 20;

@@ -1,7 +1,7 @@
 //! What a caller's words ask for. Beside the commands that draw, there are only those that clients send by themselves.
 
-use crate::problem::Problem;
 use crate::service::Count;
+use crate::service::problem::Problem;
 
 /// The key that gives snowflake IDs. Every other key names a sequence.
 const SNOWFLAKE: &str = "snowflake";

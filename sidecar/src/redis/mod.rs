@@ -13,9 +13,9 @@ mod wire;
 
 use std::sync::Arc;
 
-use crate::listener::{self, Listener, MAX_CONNECTIONS};
-use crate::problem::Problem;
+use crate::net::listener::{self, Listener, MAX_CONNECTIONS};
 use crate::service::Service;
+use crate::service::problem::Problem;
 
 pub async fn serve(listener: impl Listener, service: Arc<Service>) -> anyhow::Result<()> {
     listener::accept(listener, MAX_CONNECTIONS, refusal, |connection| {

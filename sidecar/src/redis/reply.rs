@@ -1,7 +1,7 @@
 //! Replies that have not been sent yet. Of those used here, only a map differs between RESP2 and RESP3.
 
 use super::command::{Chat, IdForm};
-use crate::problem::Problem;
+use crate::service::problem::Problem;
 
 /// Clients choose their features by it. It is the oldest that has `HELLO`.
 const REDIS_VERSION: &str = "6.0.0";

@@ -2,14 +2,14 @@
 //!
 //! An ID is made only for a command that has arrived. Equal commands that arrived together are drawn for together.
 
-use snowlease_core::generator::Request;
+use snowlease_core::id::generator::Request;
 
 use super::backlog::{Repeated, Transaction};
 use super::command::{Command, IdForm};
 use super::wire::{End, Wire};
-use crate::connection::Connection;
-use crate::problem::Problem;
-use crate::sequences::Shape;
+use crate::net::connection::Connection;
+use crate::sequence::Shape;
+use crate::service::problem::Problem;
 use crate::service::{Count, Service};
 
 /// This many equal commands count as a batch, and so give way to callers who want one ID.

@@ -17,7 +17,7 @@ use tokio::task::yield_now;
 use super::backlog::{self, Backlog, Repeated};
 use super::parser::ParseError;
 use super::reply::Replies;
-use crate::connection::{Activity, Connection};
+use crate::net::connection::{Activity, Connection};
 
 /// A turn ends when it has taken or written this much.
 const TURN_BYTES: usize = 8 * 1024;

@@ -2,9 +2,9 @@
 //!
 //! They go to the edge of the promise and no further. Each condition here is one that the runbooks state.
 
-use snowlease_core::lease::beyond_every_window;
+use snowlease_core::id::workers::WorkerId;
+use snowlease_core::lease::model::beyond_every_window;
 use snowlease_core::time::UnixMs;
-use snowlease_core::workers::WorkerId;
 
 use super::api::Objects;
 use super::pod::Life;

@@ -5,10 +5,10 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use snowlease_core::allocator::Ledger;
-use snowlease_core::lease::{Holder, Lease, Spec, Status, Version};
-use snowlease_core::pool::Pool;
-use snowlease_core::workers::WorkerId;
+use snowlease_core::id::workers::WorkerId;
+use snowlease_core::lease::allocator::Ledger;
+use snowlease_core::lease::model::{Holder, Lease, Spec, Status, Version};
+use snowlease_core::lease::pool::Pool;
 
 #[derive(Clone, Debug)]
 pub struct PoolObject {

@@ -5,11 +5,11 @@
 
 use std::ops::Range;
 
-use snowlease_core::generator::{Refusal, Request, Run};
-use snowlease_core::issuer::Issuer;
-use snowlease_core::shard::{Gene, ShardKey};
+use snowlease_core::id::generator::{Refusal, Request, Run};
+use snowlease_core::id::shard::{Gene, ShardKey};
+use snowlease_core::id::workers::WorkerId;
+use snowlease_core::lease::issuer::Issuer;
 use snowlease_core::time::UnixMs;
-use snowlease_core::workers::WorkerId;
 
 use super::World;
 use super::liveness::Stage;
@@ -132,7 +132,8 @@ impl World<'_> {
         let Pod { holder, sidecar: Some(sidecar), life, .. } = &self.pods[pod] else { return };
         let lease = self.api.objects.leases.get(&worker);
         let is_on_reserve = sidecar.issuer.generator().is_some_and(|generator| generator.is_on_reserve(now));
-        let has_successor = |other: &snowlease_core::lease::Holder| other.uid != holder.uid && *life == Life::Zombie;
+        let has_successor =
+            |other: &snowlease_core::lease::model::Holder| other.uid != holder.uid && *life == Life::Zombie;
         for (branch, condition) in [
             (Branch::ServedPartOfBatch, run.len() < request.count as usize),
             (Branch::ServedBeforeFirstReply, !sidecar.has_heard),

@@ -3,12 +3,12 @@
 //! A pod may wait only while every worker ID is held or cooling, when it has used a whole `maxWindow` of IDs ahead of
 //! time, or where the pool asks for errors after a rollback. A fence's floor is no excuse: pods serve from it.
 
-use snowlease_core::generator::{Refusal, Request};
-use snowlease_core::keeper::Standing;
-use snowlease_core::lease::{Lease, Phase, SKEW_MARGIN_MS};
-use snowlease_core::pool::OnClockRollback;
+use snowlease_core::id::generator::{Refusal, Request};
+use snowlease_core::id::workers::WorkerId;
+use snowlease_core::lease::keeper::Standing;
+use snowlease_core::lease::model::{Lease, Phase, SKEW_MARGIN_MS};
+use snowlease_core::lease::pool::OnClockRollback;
 use snowlease_core::time::Mono;
-use snowlease_core::workers::WorkerId;
 
 use super::pod::Life;
 use super::{Event, World, describe};

@@ -13,10 +13,10 @@ mod pod;
 mod scenario;
 mod sidecar;
 
-use snowlease_core::lease::{Failure, Lease};
-use snowlease_core::pool::{Pool, PoolError};
+use snowlease_core::id::workers::WorkerId;
+use snowlease_core::lease::model::{Failure, Lease};
+use snowlease_core::lease::pool::{Pool, PoolError};
 use snowlease_core::time::UnixMs;
-use snowlease_core::workers::WorkerId;
 
 use self::api::{Api, Change, Rejection};
 use self::scenario::Scenario;

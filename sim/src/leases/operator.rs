@@ -6,11 +6,11 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use snowlease_core::allocator::{self, Allocator, Call, Reply, Surroundings, Wait};
 use snowlease_core::clock::{IdClock, ServerDate};
-use snowlease_core::lease::{Failure, Holder, Lease, Version};
+use snowlease_core::id::workers::WorkerId;
+use snowlease_core::lease::allocator::{self, Allocator, Call, Reply, Surroundings, Wait};
+use snowlease_core::lease::model::{Failure, Holder, Lease, Version};
 use snowlease_core::time::{Mono, UnixMs};
-use snowlease_core::workers::WorkerId;
 
 use super::api::{Change, PoolObject, Rejection, Writer};
 use super::{Ticket, World};

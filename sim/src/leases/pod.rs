@@ -5,8 +5,8 @@
 use std::rc::Rc;
 
 use snowlease_core::clock::Reading;
-use snowlease_core::issuer::{Checkpoint, Issuer};
-use snowlease_core::lease::Holder;
+use snowlease_core::lease::issuer::{Checkpoint, Issuer};
+use snowlease_core::lease::model::Holder;
 
 use super::sidecar::{Reply, Sidecar};
 use super::{Ticket, World};

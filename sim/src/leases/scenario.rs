@@ -3,7 +3,7 @@
 //! Each seed leaves most faults out, so that the rest come often enough to meet. Many pools are tiny and many ticks
 //! long, because there a second use of a timestamp soon becomes a second use of an ID.
 
-use snowlease_core::pool::{Pool, PoolError, Settings};
+use snowlease_core::lease::pool::{Pool, PoolError, Settings};
 use snowlease_core::time::UnixMs;
 
 use super::faults::{ClusterFault, PodFault};

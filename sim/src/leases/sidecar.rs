@@ -7,11 +7,11 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use snowlease_core::clock::ServerDate;
-use snowlease_core::issuer::Issuer;
-use snowlease_core::keeper::{Purpose, Standing, Step, Write};
-use snowlease_core::lease::{Failure, Lease, Version};
+use snowlease_core::id::workers::WorkerId;
+use snowlease_core::lease::issuer::Issuer;
+use snowlease_core::lease::keeper::{Purpose, Standing, Step, Write};
+use snowlease_core::lease::model::{Failure, Lease, Version};
 use snowlease_core::time::{Mono, UnixMs};
-use snowlease_core::workers::WorkerId;
 
 use super::api::{Change, Writer};
 use super::pod::Event;

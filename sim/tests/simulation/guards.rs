@@ -18,12 +18,12 @@ pub struct Edit {
     pub put: &'static str,
 }
 
-const ALLOCATOR: &str = "core/src/allocator/mod.rs";
-const FIRST_MARKS: &str = "core/src/allocator/first_marks.rs";
-const GENERATOR: &str = "core/src/generator.rs";
-const ISSUER: &str = "core/src/issuer.rs";
-const KEEPER: &str = "core/src/keeper.rs";
-const LEASE: &str = "core/src/lease.rs";
+const ALLOCATOR: &str = "core/src/lease/allocator/mod.rs";
+const FIRST_MARKS: &str = "core/src/lease/allocator/first_marks.rs";
+const GENERATOR: &str = "core/src/id/generator.rs";
+const ISSUER: &str = "core/src/lease/issuer.rs";
+const KEEPER: &str = "core/src/lease/keeper.rs";
+const LEASE: &str = "core/src/lease/model.rs";
 const ADMIN: &str = "sim/src/leases/admin.rs";
 const API: &str = "sim/src/leases/api.rs";
 

@@ -1,0 +1,6 @@
+//! What a snowflake ID is, and how one is made from a window of timestamps.
+
+pub mod generator;
+pub mod layout;
+pub mod shard;
+pub mod workers;

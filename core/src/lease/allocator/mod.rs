@@ -1,0 +1,340 @@
+//! Decides what the operator asks of the API server for one pool.
+//!
+//! The allocator keeps a cache of the pool's leases, which may be stale, and plans calls from it. Every write is a
+//! compare-and-swap, so a stale cache or a second operator wastes calls and harms nothing. Holders and phases serve order
+//! and truthful timestamps; only [`first_marks`] bears on uniqueness.
+//!
+//! A driver runs rounds: [`Allocator::plan`], then each call with its follow-ups from [`Allocator::on_reply`].
+
+mod assign;
+mod first_marks;
+
+use std::collections::{BTreeMap, HashSet};
+
+pub use assign::Wait;
+use first_marks::FirstMarks;
+pub use first_marks::{Blank, Ledger};
+
+use crate::id::workers::WorkerId;
+use crate::lease::model::{Failure, Holder, Lease, OPENABLE_AHEAD_MS, Phase, Spec, Status, Version};
+use crate::lease::pool::Pool;
+use crate::time::UnixMs;
+
+/// The most calls in one round. It bounds the worker IDs that cool needlessly if the operator dies in mid-round.
+pub const ROUND_LIMIT: usize = 256;
+/// How soon to look again for a holder that is alive but not among the watched pods, as after its label is removed.
+const RECHECK_MS: i64 = 15_000;
+/// While a mark seems to lie ahead, the API server's clock is heard at least this often.
+const CLOCK_CHECK_MS: i64 = 30_000;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Call {
+    CreateLease {
+        worker: WorkerId,
+        spec: Spec,
+    },
+    ReadLease {
+        worker: WorkerId,
+    },
+    WriteSpec {
+        worker: WorkerId,
+        version: Version,
+        spec: Spec,
+        change: Change,
+    },
+    WriteStatus {
+        worker: WorkerId,
+        version: Version,
+        status: Status,
+    },
+    /// A live read, never from a cache.
+    ReadPod {
+        worker: WorkerId,
+        holder: Holder,
+    },
+    /// A live read of the pool. The blanks were all seen before it is sent.
+    ReadLedger {
+        blanks: Vec<Blank>,
+    },
+    /// If it succeeds, it is the swap that first recorded each of `never_opened`.
+    WriteLedger {
+        ledger: Ledger,
+        never_opened: Vec<Blank>,
+    },
+}
+
+/// Why a lease's spec is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    Assign,
+    /// The holder is absent, replaced or finished.
+    Reclaim,
+    GivenUp,
+    /// The pool's range no longer has this worker ID.
+    OutOfRange,
+    Terms,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reply {
+    /// The lease as read or written, and the reply's `Date`.
+    Lease(Box<Lease>, UnixMs),
+    NoLease,
+    /// Whether a pod with the holder's UID exists and has not finished.
+    Pod {
+        alive: bool,
+    },
+    Ledger(Ledger),
+    Failed(Failure),
+}
+
+/// What the driver knows, from its caches.
+pub struct Surroundings<'a> {
+    pub pool: &'a Pool,
+    /// A pool that is not ready takes no new holders.
+    pub ready: bool,
+    /// The scheduled, unfinished pods that ask for this pool, oldest first.
+    pub pods: &'a [&'a Holder],
+    pub admits_namespace: &'a dyn Fn(&str) -> bool,
+    /// The operator's belief about the API server's clock.
+    pub now: UnixMs,
+}
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub calls: Vec<Call>,
+    /// Pods that can get no lease for now.
+    pub waiting: Vec<(Holder, Wait)>,
+    /// Leases whose mark is beyond any that the rules write.
+    pub wild: Vec<WorkerId>,
+    pub held: usize,
+    pub cooling: usize,
+    /// Those never opened included.
+    pub free: usize,
+    /// When time alone will give the allocator something to do.
+    pub wake: Option<UnixMs>,
+}
+
+impl Plan {
+    fn wake_at(&mut self, time: UnixMs) {
+        self.wake = Some(self.wake.map_or(time, |wake| wake.min(time)));
+    }
+
+    fn call(&mut self, call: impl FnOnce() -> Call) {
+        if self.calls.len() < ROUND_LIMIT {
+            self.calls.push(call());
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Allocator {
+    leases: BTreeMap<WorkerId, Lease>,
+    first_marks: FirstMarks,
+    recheck_holder_at: BTreeMap<WorkerId, UnixMs>,
+    /// When a reply last brought a lease, and with it the API server's clock.
+    heard_at: UnixMs,
+}
+
+impl Allocator {
+    pub fn lease(&self, worker: WorkerId) -> Option<&Lease> {
+        self.leases.get(&worker)
+    }
+
+    pub fn leases(&self) -> impl Iterator<Item = &Lease> {
+        self.leases.values()
+    }
+
+    /// Takes a lease from the watch, unless a reply has already shown a later version.
+    pub fn on_lease(&mut self, lease: Lease) {
+        if self.leases.get(&lease.worker).is_none_or(|known| known.version < lease.version) {
+            self.first_marks.on_lease(&lease);
+            self.leases.insert(lease.worker, lease);
+        }
+    }
+
+    pub fn on_lease_deleted(&mut self, worker: WorkerId, version: Version) {
+        if self.leases.get(&worker).is_some_and(|known| known.version <= version) {
+            self.forget(worker);
+        }
+    }
+
+    /// Replaces the cache with a full list, since a watch can miss deletions.
+    pub fn on_leases_listed(&mut self, leases: Vec<Lease>) {
+        self.leases.clear();
+        leases.into_iter().for_each(|lease| self.on_lease(lease));
+    }
+
+    /// Takes the pool's record from the watch.
+    pub fn on_ledger(&mut self, ledger: Ledger) {
+        self.first_marks.on_ledger(ledger);
+    }
+
+    /// Starts afresh for a pool that was deleted and made again. The leases that are left remain known.
+    pub fn on_pool_replaced(&mut self) {
+        self.first_marks = FirstMarks::default();
+        self.leases.values().for_each(|lease| self.first_marks.on_lease(lease));
+    }
+
+    fn forget(&mut self, worker: WorkerId) {
+        self.leases.remove(&worker);
+        self.recheck_holder_at.remove(&worker);
+    }
+
+    pub fn plan(&mut self, around: &Surroundings<'_>) -> Plan {
+        let mut plan = Plan::default();
+        self.first_marks.plan(&self.leases, around, &mut plan);
+        let watched: HashSet<&str> = around.pods.iter().map(|pod| pod.uid.as_str()).collect();
+        let floor = self.first_marks.floor();
+        let mut cooling = None;
+        for lease in self.leases.values() {
+            let phase = lease.phase_at(around.now, floor);
+            cooling = cooling.or((phase == Phase::Cooling && lease.status.is_some()).then_some(lease.worker));
+            if around.pool.has_worker(lease.worker) {
+                plan.held += usize::from(phase == Phase::Held);
+                plan.cooling += usize::from(phase == Phase::Cooling);
+            }
+            self.tend(lease, phase, &watched, around, &mut plan);
+        }
+        plan.free = around.pool.capacity() - plan.held - plan.cooling;
+        assign::plan(&self.leases, &self.first_marks, around, &mut plan);
+        if let Some(worker) = cooling.or(plan.wild.first().copied()) {
+            self.check_clock(worker, around.now, &mut plan);
+        }
+        plan
+    }
+
+    /// Only replies tell the time. An operator whose clock is behind would see nothing to do, and so never get one.
+    fn check_clock(&self, worker: WorkerId, now: UnixMs, plan: &mut Plan) {
+        if (now - self.heard_at).saturating_abs() < CLOCK_CHECK_MS {
+            plan.wake_at(self.heard_at + CLOCK_CHECK_MS);
+        } else if plan.calls.is_empty() {
+            plan.call(|| Call::ReadLease { worker });
+        }
+    }
+
+    /// Plans at most one call that brings a lease up to date.
+    fn tend(&self, lease: &Lease, phase: Phase, watched: &HashSet<&str>, around: &Surroundings<'_>, plan: &mut Plan) {
+        // Any write to a blank lease would void the first mark that is on its way.
+        let Some(status) = &lease.status else { return };
+        let (worker, version, terms) = (lease.worker, lease.version, around.pool.terms);
+        let floor = self.first_marks.floor().max(lease.spec.floor);
+        let wild = lease.has_wild_mark(around.now, floor, terms.max_window_ms);
+        plan.wild.extend(wild.then_some(worker));
+        if phase == Phase::Cooling {
+            plan.wake_at(status.mark);
+        }
+        if let Some(holder) = &lease.spec.holder {
+            let write = |spec, change| Call::WriteSpec { worker, version, spec, change };
+            if !watched.contains(holder.uid.as_str()) {
+                match self.recheck_holder_at.get(&worker) {
+                    Some(&time) if around.now < time => plan.wake_at(time),
+                    _ => return plan.call(|| Call::ReadPod { worker, holder: holder.clone() }),
+                }
+            }
+            // A pod that could spoil one lease and get the next would drain the pool.
+            if lease.is_given_up() && !wild {
+                return plan.call(|| write(lease.vacated(), Change::GivenUp));
+            }
+            if !around.pool.has_worker(worker) && !wild {
+                return plan.call(|| write(lease.vacated(), Change::OutOfRange));
+            }
+            if around.ready && (lease.spec.terms, lease.spec.floor) != (Some(terms), floor) {
+                return plan.call(|| write(Spec { terms: Some(terms), floor, ..lease.spec.clone() }, Change::Terms));
+            }
+        }
+        let given_up_by = status.given_up_by.clone().filter(|_| lease.is_given_up());
+        // Two operators' clocks differ a little, and they must not take turns to correct each other.
+        let is_near = phase == Phase::Cooling && status.mark <= around.now + OPENABLE_AHEAD_MS;
+        let phase = if is_near && status.phase == Some(Phase::Free) { Phase::Free } else { phase };
+        if (status.phase, &status.given_up_by) != (Some(phase), &given_up_by) {
+            let status = Status { phase: Some(phase), given_up_by, ..status.clone() };
+            plan.call(|| Call::WriteStatus { worker, version, status });
+        }
+    }
+
+    /// Takes the outcome of a call, and returns the call that must follow it, if any.
+    pub fn on_reply(&mut self, call: Call, reply: Reply, now: UnixMs) -> Option<Call> {
+        match (call, reply) {
+            (_, Reply::Lease(lease, date)) => {
+                self.heard_at = now;
+                self.first_marks.on_lease_reply(&lease, date);
+                self.on_lease(*lease);
+                None
+            }
+            (Call::ReadLease { worker }, Reply::NoLease) => {
+                self.forget(worker);
+                None
+            }
+            (Call::ReadPod { worker, .. }, Reply::Pod { alive: true }) => {
+                self.recheck_holder_at.insert(worker, now + RECHECK_MS);
+                None
+            }
+            (Call::ReadPod { worker, holder }, Reply::Pod { alive: false }) => {
+                self.recheck_holder_at.remove(&worker);
+                let lease = self.leases.get(&worker).filter(|lease| lease.is_held_by(&holder.uid))?;
+                Some(Call::WriteSpec { worker, version: lease.version, spec: lease.vacated(), change: Change::Reclaim })
+            }
+            (Call::ReadLedger { blanks }, Reply::Ledger(ledger)) => self.first_marks.on_ledger_read(blanks, ledger),
+            (Call::WriteLedger { never_opened, .. }, Reply::Ledger(ledger)) => {
+                self.first_marks.on_ledger_written(never_opened, ledger);
+                None
+            }
+            // The cache was stale, and the watch that would mend it may be dead.
+            (
+                Call::CreateLease { worker, .. } | Call::WriteSpec { worker, .. } | Call::WriteStatus { worker, .. },
+                Reply::Failed(Failure::Conflict),
+            ) => Some(Call::ReadLease { worker }),
+            _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lease::pool::Settings;
+
+    const MARK: UnixMs = UnixMs(1_800_000_000_000);
+    const WORKER: WorkerId = WorkerId(0);
+
+    fn vacant(phase: Phase) -> Lease {
+        let status = Status { start: MARK, mark: MARK, token: String::new(), phase: Some(phase), given_up_by: None };
+        Lease { worker: WORKER, version: Version(1), spec: Spec::default(), status: Some(status) }
+    }
+
+    fn knowing(lease: Lease) -> Allocator {
+        let mut allocator = Allocator::default();
+        allocator.on_ledger(Ledger { opened: [WORKER].into_iter().collect(), ..Ledger::default() });
+        allocator.on_lease(lease);
+        allocator
+    }
+
+    fn plan_at(allocator: &mut Allocator, now: UnixMs) -> Plan {
+        let pool = Settings::default().check(MARK).unwrap();
+        allocator.plan(&Surroundings { pool: &pool, ready: true, pods: &[], admits_namespace: &|_| true, now })
+    }
+
+    fn hear(allocator: &mut Allocator, lease: Lease, now: UnixMs) {
+        allocator.on_reply(Call::ReadLease { worker: WORKER }, Reply::Lease(Box::new(lease), now), now);
+    }
+
+    #[test]
+    fn while_a_lease_seems_to_cool_the_api_servers_clock_is_heard_now_and_then() {
+        let (mut allocator, behind) = (knowing(vacant(Phase::Cooling)), MARK - 600_000);
+        assert_eq!(plan_at(&mut allocator, behind).calls, [Call::ReadLease { worker: WORKER }]);
+        hear(&mut allocator, vacant(Phase::Cooling), behind);
+        let plan = plan_at(&mut allocator, behind);
+        assert_eq!((plan.calls, plan.wake), (vec![], Some(behind + CLOCK_CHECK_MS)));
+        assert_eq!(plan_at(&mut knowing(vacant(Phase::Free)), MARK).calls, []);
+    }
+
+    #[test]
+    fn a_lease_that_another_operator_freed_is_corrected_only_if_that_was_far_too_early() {
+        for (early_ms, writes) in [(1_500, 0), (60_000, 1)] {
+            let mut allocator = knowing(vacant(Phase::Free));
+            hear(&mut allocator, vacant(Phase::Free), MARK - early_ms);
+            assert_eq!(plan_at(&mut allocator, MARK - early_ms).calls.len(), writes);
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! A sidecar's whole decision-making: the clock, the generator and the lease keeper, tied to the checkpoint.
+//!
+//! The checkpoint is what a restarted sidecar resumes from, API server or not. Two orders matter, and both are kept here:
+//! a point beyond a tick is recorded before the tick is used, and a window is cut in the checkpoint before it is released.
+//! Methods that may need to record take `save`, which returns whether the checkpoint is safely written.
+
+use serde::{Deserialize, Serialize};
+
+use crate::clock::{IdClock, Now, Reading, ServerDate};
+use crate::id::generator::{Generator, Refusal, Request, Run, Window};
+use crate::id::workers::WorkerId;
+use crate::lease::keeper::{Keeper, Position, Purpose, Standing, Step, Tokens};
+use crate::lease::model::{Failure, Lease, Version};
+use crate::time::UnixMs;
+
+/// How far ahead of use the point is recorded, and so how much of a window a crash skips.
+const RECORD_AHEAD_MS: i64 = 100;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Checkpoint {
+    pub window: Option<Window>,
+    /// No ID with a timestamp at or above this has been issued.
+    pub point: UnixMs,
+    pub tokens: Tokens,
+    pub clock: IdClock,
+}
+
+/// Jumps of the wall clock since they were last collected.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ClockSteps {
+    pub back: u64,
+    pub forward: u64,
+    pub last_ms: i64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Issuer {
+    clock: IdClock,
+    generator: Option<Generator>,
+    keeper: Keeper,
+    /// The point in the last checkpoint that was safely written.
+    recorded: UnixMs,
+    steps: ClockSteps,
+    stopping: bool,
+    rng: fastrand::Rng,
+}
+
+impl Issuer {
+    /// With the default checkpoint there is no window and no token, so whatever this pod had before is spent.
+    /// Tokens come from `seed`: no two processes may share one.
+    pub fn new(pod_uid: String, checkpoint: Checkpoint, seed: u64) -> Self {
+        Self {
+            clock: checkpoint.clock,
+            generator: checkpoint.window.map(|window| Generator::new(window, checkpoint.point)),
+            keeper: Keeper::new(pod_uid, checkpoint.tokens),
+            recorded: checkpoint.point,
+            steps: ClockSteps::default(),
+            stopping: false,
+            rng: fastrand::Rng::with_seed(seed),
+        }
+    }
+
+    /// Issues `request`, or as much of it as the layout's rate allows now.
+    #[inline]
+    pub fn take(
+        &mut self,
+        request: Request,
+        reading: Reading,
+        save: impl FnOnce(&Checkpoint) -> bool,
+    ) -> Result<Run, Refusal> {
+        if self.stopping {
+            return Err(Refusal::Stopping);
+        }
+        let now = self.observe(reading);
+        let plan = self.generator.as_ref().ok_or(Refusal::NoWindow)?.plan(request, now, &mut self.rng)?;
+        if plan.point > self.recorded {
+            let tick_ms = self.window().map_or(0, |window| window.terms.layout.tick_ms());
+            // The point stays on a tick's edge, or a restart would round it up and skip a whole tick more.
+            let point = plan.point + (RECORD_AHEAD_MS / tick_ms.max(1) - 1).max(0) * tick_ms;
+            if !self.record(point, save) {
+                return Err(Refusal::Unrecorded);
+            }
+        }
+        self.generator.as_mut().map(|generator| generator.commit(plan)).ok_or(Refusal::NoWindow)
+    }
+
+    /// What to ask of the API server next. After a read or a write, report its outcome before asking again.
+    pub fn step(&mut self, reading: Reading, save: impl FnOnce(&Checkpoint) -> bool) -> Step {
+        let now = self.observe(reading);
+        let position = Position { window: self.generator.as_ref().map(Generator::window), point: self.point() };
+        let step = if self.stopping {
+            self.keeper.release(position, now)
+        } else {
+            self.keeper.step(position, now, &mut self.rng)
+        };
+        match &step {
+            Step::Write(write) if write.purpose == Purpose::Release => {
+                let point = self.point();
+                if let Some(generator) = &mut self.generator {
+                    generator.move_to(Window { end: generator.window().end.min(point), ..*generator.window() });
+                }
+                if !self.record(point, save) {
+                    return Step::Done;
+                }
+            }
+            // Only to remember the token: nothing is at risk if it fails.
+            Step::Write(write) if write.purpose == Purpose::Open => _ = self.record(self.recorded, save),
+            _ => {}
+        }
+        step
+    }
+
+    pub fn on_read(&mut self, leases: Vec<Lease>, heard: ServerDate) {
+        self.clock.hear(heard);
+        self.keeper.on_read(leases, heard);
+    }
+
+    /// Takes the success reply to a write, and says whether it granted a window.
+    pub fn on_written(
+        &mut self,
+        lease: Lease,
+        heard: ServerDate,
+        reading: Reading,
+        save: impl FnOnce(&Checkpoint) -> bool,
+    ) -> bool {
+        self.clock.hear(heard);
+        let (now, point) = (self.observe(reading), self.point());
+        let Some(window) = self.keeper.on_written(lease, heard, point, now, &mut self.rng) else { return false };
+        match &mut self.generator {
+            Some(generator) => generator.move_to(window),
+            None => self.generator = Some(Generator::new(window, point)),
+        }
+        // If this fails, a restart resumes in the older window, above the same point.
+        self.record(self.recorded, save);
+        true
+    }
+
+    pub fn on_failure(&mut self, failure: Failure, reading: Reading) {
+        let window = self.generator.as_ref().map(Generator::window);
+        self.keeper.on_failure(failure, window, reading.mono, &mut self.rng);
+    }
+
+    /// See [`Keeper::on_change`].
+    pub fn on_change(&mut self, worker: WorkerId, version: Option<Version>) {
+        self.keeper.on_change(worker, version);
+    }
+
+    /// Stops serving for good. The steps from now on release the window.
+    pub fn stop(&mut self) {
+        self.stopping = true;
+        self.keeper.stop();
+    }
+
+    #[inline]
+    pub fn observe(&mut self, reading: Reading) -> Now {
+        let now = self.clock.observe(reading);
+        if now.step_ms != 0 {
+            *if now.step_ms < 0 { &mut self.steps.back } else { &mut self.steps.forward } += 1;
+            self.steps.last_ms = now.step_ms;
+            // A machine that wakes from sleep looks just like a leap forward. Only the API server can tell them apart.
+            if now.step_ms > 0 && !self.clock.believes_wall() {
+                self.keeper.refresh();
+            }
+        }
+        now
+    }
+
+    #[inline]
+    pub fn collect_clock_steps(&mut self) -> Option<ClockSteps> {
+        (self.steps.last_ms != 0).then(|| std::mem::take(&mut self.steps))
+    }
+
+    pub fn clock(&self) -> &IdClock {
+        &self.clock
+    }
+
+    pub fn generator(&self) -> Option<&Generator> {
+        self.generator.as_ref()
+    }
+
+    pub fn window(&self) -> Option<&Window> {
+        self.generator.as_ref().map(Generator::window)
+    }
+
+    pub fn standing(&self) -> Standing {
+        self.keeper.standing()
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.stopping
+    }
+
+    /// No ID with a timestamp at or above this has been issued.
+    pub fn point(&self) -> UnixMs {
+        self.generator.as_ref().map_or(self.recorded, Generator::point)
+    }
+
+    #[cold]
+    fn record(&mut self, point: UnixMs, save: impl FnOnce(&Checkpoint) -> bool) -> bool {
+        let tokens = self.keeper.tokens().clone();
+        let saved = save(&Checkpoint { window: self.window().copied(), point, tokens, clock: self.clock });
+        if saved {
+            self.recorded = point;
+        }
+        saved
+    }
+}

@@ -1,0 +1,396 @@
+//! Decides what a sidecar asks of the API server: to read its leases, or to open, renew, give up or release one.
+//!
+//! One call is outstanding at a time. A window comes only from the success reply to this keeper's own write that changed
+//! the token or raised the mark. A read never grants one, because an earlier release may still land; after any failure the
+//! keeper reads and writes again.
+
+use serde::{Deserialize, Serialize};
+
+use crate::clock::{Now, ServerDate};
+use crate::id::generator::Window;
+use crate::id::workers::WorkerId;
+use crate::lease::model::{Failure, Lease, OPENABLE_AHEAD_MS, Phase, Status, Version};
+use crate::lease::pool::Terms;
+use crate::time::{Mono, UnixMs};
+
+const RENEWALS_PER_WINDOW: i64 = 5;
+/// A cursor this little ahead of the clock is ordinary borrowing, and does not move the mark.
+const USUAL_LEAD_MS: i64 = 2_000;
+/// Left below the highest allowed mark, so that a write whose reply was lost can be followed by one that raises it.
+const HEADROOM_MS: i64 = 200;
+const FIRST_BACKOFF_MS: i64 = 250;
+const LONGEST_BACKOFF_MS: i64 = 30_000;
+
+/// A compare-and-swap on a lease's status.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Write {
+    pub purpose: Purpose,
+    pub worker: WorkerId,
+    pub version: Version,
+    pub status: Status,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Open,
+    Renew,
+    GiveUp,
+    Release,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// List the leases that name this pod.
+    Read,
+    Write(Write),
+    /// Nothing to do before this time, unless a lease changes.
+    Rest(Mono),
+    /// The sidecar is stopping and has released what it can.
+    Done,
+}
+
+/// How the keeper stands with the API server, for people to read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// No usable lease names this pod.
+    Unassigned,
+    Leased,
+    /// The last call failed.
+    Unreachable,
+    /// The lease's mark is beyond any that the rules write.
+    WildMark {
+        worker: WorkerId,
+        mark: UnixMs,
+    },
+}
+
+/// The tokens that are this pod's own. They outlast a restart in the checkpoint.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tokens {
+    /// The token of the current window.
+    granted: Option<String>,
+    /// Sent in an open that has had no success reply. Forgetting it would leave a worker ID cooling for nothing.
+    opening: Option<String>,
+}
+
+/// What the keeper needs to know of the generator.
+#[derive(Clone, Copy, Debug)]
+pub struct Position<'a> {
+    pub window: Option<&'a Window>,
+    /// No ID from this time on has been issued.
+    pub point: UnixMs,
+}
+
+#[derive(Clone, Debug)]
+pub struct Keeper {
+    pod_uid: String,
+    tokens: Tokens,
+    /// The leases that named this pod, and the reply that last said so. `None` when they must be read.
+    view: Option<(Vec<Lease>, ServerDate)>,
+    awaited: Option<Write>,
+    /// The next renewal is due when [`renewal_base`] or the monotonic clock gets here. The base alone would not do: it
+    /// stands still while the cursor is ahead of the clock and the window is spent.
+    renew_at: (UnixMs, Mono),
+    failures: u32,
+    not_before: Mono,
+    standing: Standing,
+}
+
+impl Keeper {
+    pub fn new(pod_uid: String, tokens: Tokens) -> Self {
+        Self {
+            pod_uid,
+            tokens,
+            view: None,
+            awaited: None,
+            renew_at: (UnixMs(i64::MIN), Mono(i64::MIN)),
+            failures: 0,
+            not_before: Mono(i64::MIN),
+            standing: Standing::Unassigned,
+        }
+    }
+
+    pub fn tokens(&self) -> &Tokens {
+        &self.tokens
+    }
+
+    pub fn standing(&self) -> Standing {
+        self.standing
+    }
+
+    pub fn step(&mut self, position: Position<'_>, now: Now, rng: &mut fastrand::Rng) -> Step {
+        if now.mono < self.not_before {
+            return Step::Rest(self.not_before);
+        }
+        let Some((leases, heard)) = self.view.clone() else { return Step::Read };
+        let named = self.usable(&leases);
+        let openable = |named: &&Named<'_>| named.status.mark <= now.time.max(named.floor()) + OPENABLE_AHEAD_MS;
+        let chosen = self.own(&named, position).or_else(|| named.iter().find(openable));
+        let is_wild =
+            |named: &&Named<'_>| named.lease.has_wild_mark(now.time, named.floor(), named.terms.max_window_ms);
+        self.standing = match (chosen.or(named.first()).filter(is_wild), chosen) {
+            (Some(wild), _) => Standing::WildMark { worker: wild.lease.worker, mark: wild.status.mark },
+            (None, Some(_)) => Standing::Leased,
+            (None, None) => Standing::Unassigned,
+        };
+
+        let mut step = match chosen {
+            Some(chosen) => self.extend(chosen, position, heard, now, rng),
+            None => Step::Rest(now.mono + LONGEST_BACKOFF_MS),
+        };
+        let is_spare = |named: &&Named<'_>| chosen.is_none_or(|chosen| chosen.lease.worker != named.lease.worker);
+        if let Step::Rest(_) = step
+            && let Some(spare) = named.iter().filter(is_spare).find(|named| !is_wild(named))
+        {
+            let status = Status { given_up_by: Some(self.pod_uid.clone()), ..spare.status.clone() };
+            step = Step::Write(spare.write(Purpose::GiveUp, status));
+        }
+        if let Step::Write(write) = &step {
+            self.awaited = Some(write.clone());
+        }
+        step
+    }
+
+    /// Opens or renews, if that is due and possible.
+    fn extend(
+        &mut self,
+        named: &Named<'_>,
+        position: Position<'_>,
+        heard: ServerDate,
+        now: Now,
+        rng: &mut fastrand::Rng,
+    ) -> Step {
+        let Named { status, terms, .. } = *named;
+        let base = renewal_base(now.time, named.floor(), position.point);
+        let is_current = self.is_granted(named, position)
+            && position.window.is_some_and(|window| window.terms == *terms && window.start >= named.floor());
+        let (due_base, due_mono) = self.renew_at;
+        if is_current && base < due_base && now.mono < due_mono {
+            return Step::Rest(due_mono.min(now.mono + (due_base - base).max(FIRST_BACKOFF_MS)));
+        }
+
+        // The limit comes from a date that the server really sent: a clock that runs fast must not stretch it.
+        let highest = heard.date.max(named.floor()) + terms.max_window_ms;
+        let wanted = base + terms.window_ms;
+        if wanted > highest && now.time >= named.floor() && now.mono - heard.received > 1_000 {
+            return Step::Read;
+        }
+        let is_own = self.is_granted(named, position) || self.is_opening(named);
+        let start = if is_own { status.start } else { status.mark.max(heard.date).max(named.floor()) };
+        // A write that changes nothing keeps the resourceVersion, and so would not void a release that is under way.
+        let mark = wanted.min(highest - HEADROOM_MS).max(status.mark.max(start) + 1);
+        if mark > highest {
+            let wait_ms = (mark - highest).clamp(1_000, LONGEST_BACKOFF_MS);
+            if now.mono - heard.received >= wait_ms {
+                return Step::Read;
+            }
+            return Step::Rest(heard.received + wait_ms);
+        }
+        let (purpose, token) = if is_own {
+            (Purpose::Renew, status.token.clone())
+        } else {
+            (Purpose::Open, self.tokens.opening.get_or_insert_with(|| format!("{:016x}", rng.u64(..))).clone())
+        };
+        Step::Write(named.write(purpose, Status { start, mark, token, phase: Some(Phase::Held), given_up_by: None }))
+    }
+
+    /// Forgets the outstanding call, whose reply could otherwise grow a window that is about to be cut.
+    pub fn stop(&mut self) {
+        (self.view, self.awaited, self.not_before) = (None, None, Mono(i64::MIN));
+    }
+
+    /// The next step of a sidecar that is stopping. Before sending a write, the caller must record that its window ends at
+    /// `position.point`.
+    pub fn release(&mut self, position: Position<'_>, now: Now) -> Step {
+        if now.mono < self.not_before {
+            return Step::Rest(self.not_before);
+        }
+        let Some((leases, _)) = &self.view else { return Step::Read };
+        let named = self.usable(leases);
+        let Some(own) = self.own(&named, position) else { return Step::Done };
+        let mark = position.point.max(own.status.start);
+        if mark >= own.status.mark {
+            return Step::Done;
+        }
+        let write = own.write(Purpose::Release, Status { mark, ..own.status.clone() });
+        self.awaited = Some(write.clone());
+        Step::Write(write)
+    }
+
+    pub fn on_read(&mut self, leases: Vec<Lease>, heard: ServerDate) {
+        self.view = Some((leases, heard));
+    }
+
+    /// Takes the success reply to the outstanding write, and returns the window that it grants, if any.
+    pub fn on_written(
+        &mut self,
+        lease: Lease,
+        heard: ServerDate,
+        point: UnixMs,
+        now: Now,
+        rng: &mut fastrand::Rng,
+    ) -> Option<Window> {
+        let write = self.awaited.take()?;
+        let as_sent = |status: &Status| (&status.token, status.mark) == (&write.status.token, write.status.mark);
+        let (Some(terms), true) = (lease.spec.terms, lease.status.as_ref().is_some_and(as_sent)) else {
+            self.on_failure(Failure::Unknown, None, now.mono, rng);
+            return None;
+        };
+        let floor = lease.spec.floor;
+        self.failures = 0;
+        if let Some((leases, last_heard)) = &mut self.view {
+            leases.retain(|known| known.worker != lease.worker);
+            leases.push(lease);
+            *last_heard = heard;
+        }
+        if let Purpose::GiveUp | Purpose::Release = write.purpose {
+            return None;
+        }
+        self.tokens = Tokens { granted: Some(write.status.token), opening: None };
+        // The renewal comes before the reserve, however large that is. It goes by the mark, which can be well short of a
+        // whole window: this reply may be the first to show that the clock was behind, as after a pause.
+        let before_reserve_ms = write.status.mark - terms.reserve_ms - now.time.max(floor);
+        let interval_ms = (terms.window_ms / RENEWALS_PER_WINDOW).min(before_reserve_ms / 2).max(FIRST_BACKOFF_MS);
+        let jittered_ms = rng.i64(interval_ms - interval_ms / 5..=interval_ms + interval_ms / 5);
+        let base = renewal_base(now.time, floor, point.max(write.status.start));
+        self.renew_at = (base + jittered_ms, now.mono + jittered_ms);
+        Some(Window { worker: write.worker, start: write.status.start.max(floor), end: write.status.mark, terms })
+    }
+
+    /// Takes the failure of a read, a write or the watch.
+    pub fn on_failure(&mut self, failure: Failure, window: Option<&Window>, now: Mono, rng: &mut fastrand::Rng) {
+        (self.view, self.awaited) = (None, None);
+        self.failures = self.failures.saturating_add(1);
+        if failure == Failure::Unknown {
+            self.standing = Standing::Unreachable;
+        } else if self.failures <= 2 {
+            return;
+        }
+        // Each wait is random, so that sidecars that lost the API server together do not return together.
+        let longest_ms = window.map_or(0, |window| window.terms.window_ms / 10).clamp(2_000, LONGEST_BACKOFF_MS);
+        let backoff_ms = (FIRST_BACKOFF_MS << self.failures.min(8)).min(longest_ms);
+        self.not_before = now + rng.i64(backoff_ms / 4..=backoff_ms);
+    }
+
+    /// Takes a hint from the watch. It can only cause a read; `version` is `None` for a lease that no longer names this pod.
+    pub fn on_change(&mut self, worker: WorkerId, version: Option<Version>) {
+        let Some((leases, _)) = &self.view else { return };
+        let known = leases.iter().find(|lease| lease.worker == worker).map(|lease| lease.version);
+        if known != version && version.is_none_or(|version| known < Some(version)) {
+            self.view = None;
+        }
+    }
+
+    /// Asks for a read, to hear the API server's clock again.
+    pub fn refresh(&mut self) {
+        self.view = None;
+    }
+
+    fn usable<'a>(&self, leases: &'a [Lease]) -> Vec<Named<'a>> {
+        let held = leases.iter().filter(|lease| lease.is_held_by(&self.pod_uid) && !lease.is_given_up());
+        // A lease with no status may have lost its mark, and only the operator can tell.
+        held.filter_map(|lease| {
+            Some(Named { lease, status: lease.status.as_ref()?, terms: lease.spec.terms.as_ref()? })
+        })
+        .collect()
+    }
+
+    fn own<'n, 'a>(&self, named: &'n [Named<'a>], position: Position<'_>) -> Option<&'n Named<'a>> {
+        let granted = named.iter().find(|named| self.is_granted(named, position));
+        granted.or_else(|| named.iter().find(|named| self.is_opening(named)))
+    }
+
+    fn is_granted(&self, named: &Named<'_>, position: Position<'_>) -> bool {
+        self.tokens.granted.as_ref() == Some(&named.status.token)
+            && position.window.is_some_and(|window| window.worker == named.lease.worker)
+    }
+
+    fn is_opening(&self, named: &Named<'_>) -> bool {
+        self.tokens.opening.as_ref() == Some(&named.status.token)
+    }
+}
+
+/// The time from which a window is measured: the clock, unless a fence has put the cursor ahead of it.
+fn renewal_base(time: UnixMs, floor: UnixMs, point: UnixMs) -> UnixMs {
+    time.max(floor).max(point - USUAL_LEAD_MS)
+}
+
+/// A lease that names this pod and has all that a sidecar needs.
+#[derive(Clone, Copy)]
+struct Named<'a> {
+    lease: &'a Lease,
+    status: &'a Status,
+    terms: &'a Terms,
+}
+
+impl Named<'_> {
+    fn floor(&self) -> UnixMs {
+        self.lease.spec.floor
+    }
+
+    fn write(&self, purpose: Purpose, status: Status) -> Write {
+        Write { purpose, worker: self.lease.worker, version: self.lease.version, status }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lease::model::{Holder, Spec};
+    use crate::lease::pool::Settings;
+
+    const START: UnixMs = UnixMs(1_800_000_000_000);
+    const MINUTE_MS: i64 = 60_000;
+
+    fn at(time: UnixMs, ms: i64) -> Now {
+        Now { mono: Mono(ms), time: time + ms, rolled_back_ms: 0, step_ms: 0 }
+    }
+
+    fn heard(date: UnixMs) -> ServerDate {
+        ServerDate { date, sent: Mono(0), received: Mono(0) }
+    }
+
+    fn never_used(settings: Settings) -> Lease {
+        let holder = Some(Holder { uid: "pod".into(), ..Holder::default() });
+        let spec = Spec { holder, terms: Some(settings.check(START).unwrap().terms), ..Spec::default() };
+        let status = Some(Status { start: START, mark: START, token: String::new(), phase: None, given_up_by: None });
+        Lease { worker: WorkerId(0), version: Version(1), spec, status }
+    }
+
+    /// Opens a ten-minute window at `START`. The reply shows the date `replied`, and finds the cursor at `point`.
+    /// Returns the steps that follow at each of these monotonic times.
+    fn steps_after_open<const N: usize>(replied: UnixMs, point: UnixMs, times_ms: [i64; N]) -> [Step; N] {
+        let lease = never_used(Settings::default());
+        let (mut keeper, rng) = (Keeper::new("pod".into(), Tokens::default()), &mut fastrand::Rng::with_seed(1));
+        keeper.on_read(vec![lease.clone()], heard(START));
+        let step = keeper.step(Position { window: None, point: START }, at(START, 0), rng);
+        let Step::Write(write) = step else { panic!("{step:?}") };
+        let opened = Lease { status: Some(write.status), ..lease };
+        let window = keeper.on_written(opened, heard(replied), point, at(replied, 0), rng);
+        times_ms.map(|ms| keeper.step(Position { window: window.as_ref(), point }, at(replied, ms), rng))
+    }
+
+    #[test]
+    fn a_date_heard_below_a_floor_is_heard_again_once_the_clock_has_passed_it() {
+        let settings = Settings { max_window: Some("10m".into()), ..Settings::default() };
+        let mut lease = never_used(settings);
+        lease.spec.floor = START + MINUTE_MS;
+        let mut keeper = Keeper::new("pod".into(), Tokens::default());
+        keeper.on_read(vec![lease], heard(START));
+        let position = Position { window: None, point: START };
+        assert_eq!(keeper.step(position, at(START, 2 * MINUTE_MS), &mut fastrand::Rng::with_seed(1)), Step::Read);
+    }
+
+    #[test]
+    fn a_window_that_the_reply_shows_to_be_over_is_renewed_at_once() {
+        let [step] = steps_after_open(START + 30 * MINUTE_MS, START, [1_000]);
+        assert!(matches!(step, Step::Write(Write { purpose: Purpose::Renew, .. })), "{step:?}");
+    }
+
+    #[test]
+    fn renewals_keep_their_pace_when_the_window_is_spent_ahead_of_the_clock() {
+        let steps = steps_after_open(START, START + 10 * MINUTE_MS, [MINUTE_MS, 3 * MINUTE_MS]);
+        assert!(matches!(steps, [Step::Rest(_), Step::Write(Write { purpose: Purpose::Renew, .. })]), "{steps:?}");
+    }
+}

@@ -1,0 +1,7 @@
+//! How a pod comes to own a window of one worker ID's timestamps.
+
+pub mod allocator;
+pub mod issuer;
+pub mod keeper;
+pub mod model;
+pub mod pool;

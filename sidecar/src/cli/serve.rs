@@ -1,0 +1,211 @@
+//! `snowlease serve`: starts the two threads and their tasks. If any task ends, so does the process.
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use snowlease_core::lease::pool::Pool;
+use tokio::net::TcpListener;
+use tokio::runtime::{Builder, Handle};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::oneshot;
+use tokio::task::JoinSet;
+
+use crate::lease::checkpoint::CheckpointFile;
+use crate::lease::driver::LeaseDriver;
+use crate::local::counters::Folder;
+use crate::local::mark::MarkFile;
+use crate::net::listener;
+use crate::sequence::{Ledger, Sequences};
+use crate::service::Service;
+use crate::service::ids::{Ids, Store};
+use crate::service::status::Tracker;
+use crate::{http, kubernetes, redis};
+
+pub const POD_SOCKET_FOLDER: &str = "/run/snowlease";
+pub const HTTP_SOCKET: &str = "http.sock";
+const REDIS_SOCKET: &str = "redis.sock";
+const POD_STATE_FOLDER: &str = "/var/lib/snowlease";
+/// A sidecar may have only 2 s between SIGTERM and SIGKILL.
+const LONGEST_RELEASE: Duration = Duration::from_millis(1_500);
+
+pub enum Mode {
+    Pod {
+        pool: String,
+        uid: String,
+    },
+    /// The pool's one worker ID is this folder's.
+    Local {
+        folder: PathBuf,
+        pool: Pool,
+        manifests: Vec<PathBuf>,
+    },
+}
+
+pub struct Config {
+    pub mode: Mode,
+    pub store_secrets: PathBuf,
+    pub http_port: Option<u16>,
+    pub redis_port: Option<u16>,
+    pub metrics_port: Option<u16>,
+}
+
+/// The process's tasks, and the handle of the control thread.
+struct Tasks {
+    running: JoinSet<anyhow::Result<()>>,
+    control: Handle,
+    /// Each is sent when the issuer has stopped.
+    stop: Vec<oneshot::Sender<()>>,
+}
+
+impl Tasks {
+    fn start() -> anyhow::Result<Self> {
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        let control = runtime.handle().clone();
+        std::thread::Builder::new()
+            .name("control".into())
+            .spawn(move || runtime.block_on(std::future::pending::<()>()))?;
+        Ok(Self { running: JoinSet::new(), control, stop: Vec::new() })
+    }
+
+    fn on_control(&mut self, task: impl Future<Output = anyhow::Result<()>> + Send + 'static) {
+        self.running.spawn_on(task, &self.control);
+    }
+
+    fn supply_sequences(&mut self, ledger: Ledger, secrets: &Path) -> Sequences {
+        let (sequences, supply) = Sequences::new(ledger, secrets.to_owned());
+        self.on_control(supply);
+        sequences
+    }
+
+    /// Runs `work` on the control thread. It gets a signal to stop, after which it must end.
+    fn until_stopped<F>(&mut self, work: impl FnOnce(oneshot::Receiver<()>) -> F)
+    where
+        F: Future<Output = anyhow::Result<()>> + Send + 'static,
+    {
+        let (stop, stopped) = oneshot::channel();
+        self.stop.push(stop);
+        self.on_control(work(stopped));
+    }
+}
+
+pub async fn run(config: Config) -> anyhow::Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    rlimit::increase_nofile_limit(u64::MAX).context("cannot raise the limit on open files")?;
+
+    let mut tasks = Tasks::start()?;
+    let (service, socket_folder) = match &config.mode {
+        Mode::Pod { pool, uid } => {
+            (start_in_pod(pool, uid, &config.store_secrets, &mut tasks)?, Path::new(POD_SOCKET_FOLDER))
+        }
+        Mode::Local { folder, pool, manifests } => {
+            (start_locally(folder, pool, manifests, &config.store_secrets, &mut tasks)?, folder.as_path())
+        }
+    };
+    if let Some(port) = config.http_port {
+        tasks.running.spawn(http::serve_ids(listener::bind_loopback(port, "http")?, service.clone()));
+    }
+    if let Some(port) = config.redis_port {
+        tasks.running.spawn(redis::serve(listener::bind_loopback(port, "redis")?, service.clone()));
+    }
+    tasks.running.spawn(redis::serve(listener::bind_unix(&socket_folder.join(REDIS_SOCKET))?, service.clone()));
+    // Last, because the startup probe takes an answer here to mean that all are open.
+    let http_socket = socket_folder.join(HTTP_SOCKET);
+    tasks.running.spawn(http::serve_ids(listener::bind_unix(&http_socket)?, service.clone()));
+    if let Some(port) = config.metrics_port {
+        tasks.on_control(serve_metrics(port, matches!(config.mode, Mode::Pod { .. }), service.clone()));
+    }
+    service.status();
+    if let Mode::Local { pool, .. } = &config.mode {
+        greet(pool, &http_socket);
+    }
+
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+        Some(ended) = tasks.running.join_next() => return Err(ended?.err().unwrap_or_else(|| anyhow!("a task ended"))),
+    }
+    let stopping = tasks.stop.drain(..).filter_map(|stop| stop.send(()).ok()).count();
+    for _ in 0..stopping {
+        tasks.running.join_next().await.transpose()?.transpose()?;
+    }
+    Ok(())
+}
+
+fn start_in_pod(pool: &str, uid: &str, secrets: &Path, tasks: &mut Tasks) -> anyhow::Result<Arc<Service>> {
+    let (file, checkpoint) = CheckpointFile::open(Path::new(POD_STATE_FOLDER), uid)?;
+    let ids = Arc::new(Ids::new(uid.to_owned(), checkpoint, Store::Pod(file)));
+    let client = {
+        let _on_control = tasks.control.enter();
+        kubernetes::connect(ids.clone())?
+    };
+    let sequences = tasks.supply_sequences(Ledger::in_cluster(client.clone()), secrets);
+    let service = Arc::new(Service::new(ids.clone(), Arc::new(Tracker::new(Some(pool.to_owned()))), sequences));
+    let mut driver = LeaseDriver::new(client, service.clone(), pool.to_owned(), uid);
+    tasks.until_stopped(|stopped| async move {
+        tokio::select! {
+            () = driver.run() => {}
+            _ = stopped => {}
+        }
+        ids.with(|issuer, _, _| issuer.stop());
+        if tokio::time::timeout(LONGEST_RELEASE, driver.run()).await.is_err() {
+            tracing::warn!("could not release the window, so the worker ID will cool until its mark");
+        }
+        Ok(())
+    });
+    Ok(service)
+}
+
+fn start_locally(
+    folder: &Path,
+    pool: &Pool,
+    manifests: &[PathBuf],
+    secrets: &Path,
+    tasks: &mut Tasks,
+) -> anyhow::Result<Arc<Service>> {
+    let (file, checkpoint) = MarkFile::open(folder, pool.first_worker, pool.terms)?;
+    let ids = Arc::new(Ids::new(String::new(), checkpoint, Store::Local(file.clone())));
+    let sequences = tasks.supply_sequences(Ledger::Local(Folder::open(folder, manifests)?), secrets);
+    let service = Arc::new(Service::new(ids.clone(), Arc::new(Tracker::new(None)), sequences));
+    tasks.until_stopped(|stopped| async move {
+        tokio::select! {
+            ended = file.clone().keep_ahead() => ended?,
+            _ = stopped => {}
+        }
+        let (point, latest_wall) = ids.with(|issuer, _, _| {
+            issuer.stop();
+            (issuer.point(), issuer.clock().latest_wall())
+        });
+        file.release(point, latest_wall).context("cannot write the last mark")
+    });
+    Ok(service)
+}
+
+async fn serve_metrics(port: u16, in_pod: bool, service: Arc<Service>) -> anyhow::Result<()> {
+    let everywhere: [SocketAddr; 2] = [(Ipv6Addr::UNSPECIFIED, port).into(), (Ipv4Addr::UNSPECIFIED, port).into()];
+    let loopback: [SocketAddr; 1] = [(Ipv4Addr::LOCALHOST, port).into()];
+    match TcpListener::bind(if in_pod { &everywhere[..] } else { &loopback[..] }).await {
+        Ok(listener) => http::serve_metrics(listener, service).await,
+        // IDs matter more than their metrics.
+        Err(error) => {
+            tracing::error!(port, %error, "cannot serve metrics; choose another port");
+            std::future::pending().await
+        }
+    }
+}
+
+fn greet(pool: &Pool, socket: &Path) {
+    use std::io::Write;
+    let path = socket.to_string_lossy();
+    let _nobody_is_listening = writeln!(
+        std::io::stdout(),
+        "Serving IDs as worker {} of the layout {}.\n\
+         They are unique within this folder, and across folders only if each has its own --worker-id. Try:\n\n  \
+         curl --unix-socket {} http://localhost/v1/id\n",
+        pool.first_worker,
+        pool.terms.layout,
+        shlex::try_quote(&path).unwrap_or_default(),
+    );
+}

@@ -1,0 +1,4 @@
+//! Local mode, where the files of one folder stand in for the API server.
+
+pub mod counters;
+pub mod mark;

@@ -1,0 +1,121 @@
+//! One caller's connection, with the bounds that keep it from harming the others.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering::Relaxed};
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use snowlease_core::time::Mono;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
+
+use crate::clock;
+use crate::net::socket::Socket;
+use crate::net::stall::Stall;
+
+/// The most that is read of one request.
+pub const MAX_REQUEST_BYTES: usize = 8 * 1024;
+/// How long a refused caller may go on sending. Closing with its bytes unread would reset it before it reads why.
+const LINGER: Duration = Duration::from_secs(1);
+
+/// What a protocol tells the connection and the listener about its caller.
+pub struct Activity {
+    last_request: AtomicI64,
+    unparsed_bytes: AtomicUsize,
+}
+
+impl Activity {
+    const NEVER: i64 = i64::MIN;
+
+    /// Call it for each whole request, or once for several that were read together.
+    #[inline]
+    pub fn note_request(&self) {
+        self.last_request.store(clock::mono().0, Relaxed);
+        self.unparsed_bytes.store(0, Relaxed);
+    }
+
+    pub fn last_request(&self) -> Option<Mono> {
+        Some(self.last_request.load(Relaxed)).filter(|&time| time != Self::NEVER).map(Mono)
+    }
+}
+
+pub struct Connection {
+    stream: Socket,
+    activity: Arc<Activity>,
+    stall: Option<Stall>,
+    is_oversized: bool,
+    has_stopped_reading: bool,
+}
+
+impl Connection {
+    pub fn new(stream: Socket) -> Self {
+        let activity = Activity { last_request: AtomicI64::new(Activity::NEVER), unparsed_bytes: AtomicUsize::new(0) };
+        Self { stream, activity: Arc::new(activity), stall: None, is_oversized: false, has_stopped_reading: false }
+    }
+
+    pub fn activity(&self) -> Arc<Activity> {
+        self.activity.clone()
+    }
+
+    /// Reads past [`MAX_REQUEST_BYTES`], for a protocol that has bounds of its own.
+    pub fn unbounded(&mut self) -> &mut (impl AsyncRead + Unpin) {
+        &mut self.stream
+    }
+
+    /// Whether reading failed because a request passed [`MAX_REQUEST_BYTES`].
+    pub fn is_oversized(&self) -> bool {
+        self.is_oversized
+    }
+
+    /// Sends some last words, and closes so that the caller can read them.
+    pub async fn close_with(mut self, words: &[u8]) {
+        if self.has_stopped_reading {
+            return;
+        }
+        let close = async {
+            self.stream.write_all(words).await?;
+            self.stream.shutdown().await?;
+            let mut unwanted = vec![0; 4096];
+            while self.stream.read(&mut unwanted).await? > 0 {}
+            io::Result::Ok(())
+        };
+        let _caller_is_gone_or_slow = tokio::time::timeout(LINGER, close).await;
+    }
+}
+
+impl AsyncRead for Connection {
+    #[inline]
+    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        let (unparsed, before) = (self.activity.unparsed_bytes.load(Relaxed), buf.filled().len());
+        if unparsed >= MAX_REQUEST_BYTES {
+            self.is_oversized = true;
+            return Poll::Ready(Err(io::ErrorKind::InvalidData.into()));
+        }
+        ready!(Pin::new(&mut self.stream).poll_read(cx, buf))?;
+        self.activity.unparsed_bytes.store(unparsed + buf.filled().len() - before, Relaxed);
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl AsyncWrite for Connection {
+    #[inline]
+    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
+        let written = Pin::new(&mut self.stream).poll_write(cx, buf);
+        if written.is_ready() {
+            self.stall = None;
+            return written;
+        }
+        ready!(self.stall.get_or_insert_with(Stall::begin).poll_end(cx));
+        (self.stall, self.has_stopped_reading) = (None, true);
+        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(cx)
+    }
+}

@@ -1,0 +1,144 @@
+//! The issuer, shared by the two threads and tied to the real clock and checkpoint.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use prometheus_client::metrics::counter::Counter;
+use snowlease_core::clock::Reading;
+use snowlease_core::id::generator::{LONGEST_BATCH_MS, Refusal, Request, Run};
+use snowlease_core::id::layout::Layout;
+use snowlease_core::id::shard::Gene;
+use snowlease_core::lease::issuer::{Checkpoint, ClockSteps, Issuer};
+use tokio::sync::Notify;
+
+use crate::clock;
+use crate::lease::checkpoint::CheckpointFile;
+use crate::local::mark::MarkFile;
+
+/// The longest that a caller waits for the layout's rate or for the clock.
+const LONGEST_WAIT: Duration = Duration::from_millis(LONGEST_BATCH_MS as u64 + 5_000);
+
+pub enum Store {
+    Pod(CheckpointFile),
+    Local(Arc<MarkFile>),
+}
+
+struct Recorder {
+    store: Store,
+    is_failing: bool,
+}
+
+impl Recorder {
+    fn save(&mut self, checkpoint: &Checkpoint) -> bool {
+        let saved = match &self.store {
+            Store::Pod(file) => file.save(checkpoint),
+            Store::Local(file) => file.save(checkpoint),
+        };
+        match (&saved, self.is_failing) {
+            (Err(error), false) => tracing::error!(%error, "cannot write the checkpoint"),
+            (Ok(()), true) => tracing::info!("the checkpoint can be written again"),
+            _ => {}
+        }
+        self.is_failing = saved.is_err();
+        saved.is_ok()
+    }
+}
+
+/// Writes the checkpoint, and says whether that worked.
+pub type Save<'a> = &'a mut dyn FnMut(&Checkpoint) -> bool;
+
+pub struct Ids {
+    shared: Mutex<(Issuer, Recorder)>,
+    /// Batches that must wait do so in order of arrival.
+    batch_queue: tokio::sync::Mutex<()>,
+    /// Wakes the lease keeper after a clock step.
+    pub clock_stepped: Notify,
+    pub issued: Counter,
+    pub steps_back: Counter,
+    pub steps_forward: Counter,
+}
+
+impl Ids {
+    pub fn new(pod_uid: String, checkpoint: Checkpoint, store: Store) -> Self {
+        let (high, low) = uuid::Uuid::new_v4().as_u64_pair();
+        let issuer = Issuer::new(pod_uid, checkpoint, high ^ low);
+        Self {
+            shared: Mutex::new((issuer, Recorder { store, is_failing: false })),
+            batch_queue: tokio::sync::Mutex::default(),
+            clock_stepped: Notify::new(),
+            issued: Counter::default(),
+            steps_back: Counter::default(),
+            steps_forward: Counter::default(),
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, (Issuer, Recorder)> {
+        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Runs `action` on the issuer. The clock is read under the lock, so the issuer never sees readings out of order.
+    #[inline]
+    pub fn with<T>(&self, action: impl FnOnce(&mut Issuer, Reading, Save<'_>) -> T) -> T {
+        let (result, steps) = {
+            let (issuer, recorder) = &mut *self.lock();
+            let result = action(issuer, clock::read(), &mut |checkpoint| recorder.save(checkpoint));
+            (result, issuer.collect_clock_steps())
+        };
+        if let Some(steps) = steps {
+            self.report(steps);
+        }
+        result
+    }
+
+    #[cold]
+    fn report(&self, steps: ClockSteps) {
+        self.steps_back.inc_by(steps.back);
+        self.steps_forward.inc_by(steps.forward);
+        self.clock_stepped.notify_one();
+        let direction = if steps.last_ms < 0 { "back" } else { "forward" };
+        tracing::warn!(direction, ms = steps.last_ms.unsigned_abs(), "the wall clock stepped");
+    }
+
+    pub fn layout(&self) -> Result<Layout, Refusal> {
+        self.lock().0.window().map(|window| window.terms.layout).ok_or(Refusal::NoWindow)
+    }
+
+    /// Issues as much of `request` as can be had without waiting.
+    #[inline]
+    pub fn take(&self, request: Request) -> Result<Run, Refusal> {
+        let run = self.with(|issuer, reading, save| issuer.take(request, reading, save))?;
+        self.issued.inc_by(run.len() as u64);
+        Ok(run)
+    }
+
+    #[inline]
+    pub async fn one(&self, gene: Gene) -> Result<i64, Refusal> {
+        let request = Request { count: 1, gene };
+        let id = match self.take(request) {
+            // Boxed, because every connection would otherwise carry the room for this rare wait.
+            Err(Refusal::Wait { .. }) => Box::pin(self.many(request)).await?.into_iter().flatten().next(),
+            taken => taken?.next(),
+        };
+        id.ok_or(Refusal::NoWindow)
+    }
+
+    /// Issues all of `request`, in one run unless the layout's rate makes it wait.
+    pub async fn many(&self, mut request: Request) -> Result<Vec<Run>, Refusal> {
+        let gather = async {
+            let _turn = if request.count > 1 { Some(self.batch_queue.lock().await) } else { None };
+            let mut runs = Vec::with_capacity(1);
+            while request.count > 0 {
+                match self.take(request) {
+                    Ok(run) => {
+                        request.count -= run.len() as u32;
+                        runs.push(run);
+                    }
+                    Err(Refusal::Wait { ms }) => tokio::time::sleep(clock::span(ms)).await,
+                    Err(refusal) => return Err(refusal),
+                }
+            }
+            Ok(runs)
+        };
+        tokio::time::timeout(LONGEST_WAIT, gather).await.unwrap_or(Err(Refusal::Wait { ms: 1_000 }))
+    }
+}
