@@ -5,6 +5,8 @@ use kube::core::Rule;
 use kube::{CustomResource, KubeSchema, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub use snowlease_core::sequence::store::Store;
+pub use snowlease_core::sequence::stored::{StoreKind, Table};
 use snowlease_core::sequence::{Rules, Serial, SerialError};
 
 /// The longest name of an object, so that every name can be a key.
@@ -147,23 +149,6 @@ pub struct StoreSpec {
     pub headroom: Option<i64>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-pub enum StoreKind {
-    #[default]
-    Cluster,
-    PostgreSQL,
-    MySQL,
-    Redis,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Table {
-    #[default]
-    LeafAlloc,
-    IdAllocation,
-}
-
 /// What the operator last saw of the count.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -193,14 +178,6 @@ pub struct Terms {
     pub rules: Rules,
     pub store: Store,
     pub headroom: i64,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Store {
-    pub kind: StoreKind,
-    /// Empty for the cluster.
-    pub secret: String,
-    pub table: Table,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -306,15 +283,11 @@ impl StoreSpec {
         match kind {
             StoreKind::Cluster if self.secret.is_some() => Err(InvalidSequence::Inapplicable("secret", kind)),
             StoreKind::Cluster => Ok(Store::default()),
-            _ if is_name => Ok(Store { kind, secret: secret.into(), table: self.table.unwrap_or_default() }),
+            _ if is_name => {
+                Ok(Store { kind, secret: secret.into(), table: self.table.unwrap_or_default(), trusts_restarts: false })
+            }
             _ => Err(InvalidSequence::Secret(kind)),
         }
-    }
-}
-
-impl StoreKind {
-    pub fn is_sql(self) -> bool {
-        matches!(self, Self::PostgreSQL | Self::MySQL)
     }
 }
 

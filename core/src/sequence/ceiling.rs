@@ -9,6 +9,7 @@
 //!
 //! The ceiling is raised rarely and ahead of use, so the API server stays off the path of a fetch.
 
+use super::store::Add;
 use super::{Claim, Demand, Exhausted, Rules};
 use crate::time::UnixMs;
 
@@ -20,14 +21,6 @@ pub struct Bounds {
     pub ceiling: i64,
     /// A floor that a user gave.
     pub floor: i64,
-}
-
-/// An atomic request to a store: add `amount` if the count stands in `lowest..=highest`, and say where it stood.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Add {
-    pub amount: i64,
-    pub lowest: i64,
-    pub highest: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -15,6 +15,8 @@ pub mod ceiling;
 mod dispenser;
 mod rules;
 mod serial;
+pub mod store;
+pub mod stored;
 mod values;
 
 pub use dispenser::{Dispenser, Want};

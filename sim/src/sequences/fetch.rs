@@ -1,6 +1,7 @@
 //! One fetch of a range, call by call, in the order in which the sidecar makes them. The core decides each amount.
 
-use snowlease_core::sequence::ceiling::{Add, Bounds, Move};
+use snowlease_core::sequence::ceiling::{Bounds, Move};
+use snowlease_core::sequence::store::Add;
 use snowlease_core::sequence::{Claim, Clocks, Demand, Rules};
 use snowlease_core::time::UnixMs;
 

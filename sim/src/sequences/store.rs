@@ -1,6 +1,6 @@
 //! Where a count lives: a counter in the cluster, and optionally an outside store that can forget.
 
-use snowlease_core::sequence::ceiling::Add;
+use snowlease_core::sequence::store::Add;
 
 /// The cluster's object. With an outside store, `next` is the ceiling.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

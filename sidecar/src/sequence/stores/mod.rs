@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use snowlease_core::sequence::ceiling::Add;
+use snowlease_core::sequence::store::Add;
 use snowlease_crds::{Store, StoreKind, Table};
 use tokio::sync::Mutex;
 

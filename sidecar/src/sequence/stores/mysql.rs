@@ -2,7 +2,7 @@
 
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, OptsBuilder, SslOpts, params};
-use snowlease_core::sequence::ceiling::Add;
+use snowlease_core::sequence::store::Add;
 use snowlease_crds::Table;
 
 use super::{Address, Answer, Place, StoreError, lag, only_row, transport};

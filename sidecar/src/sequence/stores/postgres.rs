@@ -1,7 +1,7 @@
 //! PostgreSQL. Statements are unnamed, so they also pass through a pooler in transaction mode.
 
 use rustls::pki_types::{CertificateDer, pem::PemObject};
-use snowlease_core::sequence::ceiling::Add;
+use snowlease_core::sequence::store::Add;
 use snowlease_crds::Table;
 use tokio::task::JoinSet;
 use tokio_postgres::config::SslMode;

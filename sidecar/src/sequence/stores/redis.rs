@@ -9,7 +9,7 @@
 
 use redis::aio::MultiplexedConnection;
 use redis::{AsyncConnectionConfig, Client, ConnectionAddr, IntoConnectionInfo, RedisConnectionInfo, TlsCertificates};
-use snowlease_core::sequence::ceiling::Add;
+use snowlease_core::sequence::store::Add;
 
 use super::{Address, Answer, Place, StoreError, root_cause, transport};
 
@@ -120,7 +120,7 @@ mod tests {
     use std::process::Stdio;
 
     use backon::{ConstantBuilder, Retryable};
-    use snowlease_crds::{Store, StoreKind, Table};
+    use snowlease_crds::{Store, StoreKind};
 
     use super::*;
 
@@ -142,7 +142,7 @@ mod tests {
         let client = Client::open(format!("unix://{}/redis.sock", folder.path().display())).unwrap();
         let patiently = ConstantBuilder::new().with_delay(crate::clock::span(20)).with_max_times(3_000);
         let mut redis = Connection((|| client.get_multiplexed_async_connection()).retry(patiently).await.unwrap());
-        let store = Store { kind: StoreKind::Redis, secret: String::new(), table: Table::LeafAlloc };
+        let store = Store { kind: StoreKind::Redis, secret: String::new(), ..Store::default() };
         let place = Place { store: &store, key: "orders", counter: "uid" };
 
         // A slow pod reads the ceiling as 100. Meanwhile others count on to 500, and Redis forgets again.
