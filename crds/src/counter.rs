@@ -1,16 +1,12 @@
 //! `IdCounter`: the count of one key in one namespace.
 //!
 //! It is cluster-scoped and has no owner, so it outlives its sequence and its namespace. Its name follows from the
-//! namespace and the key, so the API server itself refuses a second. The spec is the operator's copy of the sequence,
-//! which means that one compare-and-swap covers both the count and the settings it was computed from.
-//!
-//! The count is in the status, which backup tools drop, and names its own object's UID for those that do not.
+//! namespace and the key, so the API server itself refuses a second.
 
-use kube::{CustomResource, KubeSchema};
-use schemars::JsonSchema;
+use kube::{CustomResource, KubeSchema, ResourceExt};
 use serde::{Deserialize, Serialize};
-
-use crate::IdSequenceSpec;
+use snowlease_core::sequence::counter::Counter;
+use snowlease_core::sequence::stored::{Count, CounterSpec};
 
 /// The count of an IdSequence. Made by the operator and advanced by sidecars. Do not delete it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, CustomResource, KubeSchema)]
@@ -18,7 +14,7 @@ use crate::IdSequenceSpec;
     group = "snowlease.dev",
     version = "v1alpha1",
     kind = "IdCounter",
-    status = "IdCounterStatus",
+    status = "Count",
     category = "snowlease",
     derive = "PartialEq",
     doc = "The count of an IdSequence, kept so that it outlives the sequence and its namespace.",
@@ -35,65 +31,9 @@ use crate::IdSequenceSpec;
     validation = Rule::new("!oldSelf.?status.?used.orValue(false) || self.?status.?used.orValue(false)")
         .message("a count that was used stays used")
 )]
-#[serde(rename_all = "camelCase")]
 pub struct IdCounterSpec {
-    /// The namespace whose pods may draw from this count.
-    #[schemars(length(max = 63))]
-    pub namespace: String,
-    /// The name that callers use.
-    #[schemars(length(max = 253))]
-    pub key: String,
-    /// The IdSequence with this key. Absent while there is none, and then nothing is served.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub sequence: Option<String>,
-    /// The UID of the sequence, if that had never had a count. Only then may this counter start from the beginning.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub created_for: Option<String>,
-    /// The settings in force, copied from the sequence.
-    pub terms: IdSequenceSpec,
-    /// Why the sequence's settings cannot be used. Sidecars pass it on to their callers.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub refusal: Option<String>,
-}
-
-/// The count.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct IdCounterStatus {
-    /// The UID of the object that this count belongs to. In a restored copy it differs, and the count is not believed.
-    pub uid: String,
-    /// No value at or above this has been issued. For a database or Redis, this is the ceiling.
-    pub next: i64,
-    /// For a database or Redis: where its count stood when the ceiling was last raised.
-    #[serde(default)]
-    pub seen: i64,
-    /// The highest floor that was applied.
-    #[serde(default)]
-    pub floor: i64,
-    /// Whether values may have been issued. From then on offset, stride, serial and store are pinned.
-    #[serde(default)]
-    pub used: bool,
-    /// The UID of the lost counter that this one has taken over from.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub succeeds: Option<String>,
-    /// Present while the count waits for a floor.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub stopped: Option<Stop>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Stop {
-    /// CountLost or Fenced.
-    pub reason: StopReason,
-    /// The sequence's floor at the time. It dates from before the loss, so only a higher one restarts the count.
-    pub stale_floor: i64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum StopReason {
-    CountLost,
-    Fenced,
+    #[serde(flatten)]
+    pub settings: CounterSpec,
 }
 
 impl IdCounter {
@@ -112,33 +52,16 @@ impl IdCounter {
         let readable = Some(readable.trim_matches('-')).filter(|text| !text.is_empty()).unwrap_or("key");
         format!("{namespace}.{readable}.{:08x}", crc32fast::hash(key.as_bytes()))
     }
-
-    /// The status, unless it is missing or was copied from another object.
-    pub fn count(&self) -> Option<&IdCounterStatus> {
-        self.status.as_ref().filter(|status| Some(&status.uid) == self.metadata.uid.as_ref())
-    }
-
-    /// The status that stops this counter until its sequence, whose floor is now `floor`, is given a higher one.
-    pub fn stopped(&self, reason: StopReason, floor: Option<i64>) -> IdCounterStatus {
-        let old = self.status.clone().unwrap_or_default();
-        let stale_floor = old.floor.max(floor.unwrap_or(0)).max(old.stopped.map_or(0, |stop| stop.stale_floor));
-        let uid = self.metadata.uid.clone().unwrap_or_default();
-        IdCounterStatus { uid, used: true, stopped: Some(Stop { reason, stale_floor }), ..old }
-    }
 }
 
-impl IdCounterStatus {
-    /// The lowest floor that would restart a stopped count.
-    pub fn least_floor(&self, stop: Stop) -> i64 {
-        self.next.max(stop.stale_floor.saturating_add(1))
-    }
-}
-
-impl StopReason {
-    pub fn in_words(self) -> &'static str {
-        match self {
-            Self::CountLost => "its count was deleted or restored, so it is not known which values were issued",
-            Self::Fenced => "it was fenced, so it is not known which values were issued",
+impl From<&IdCounter> for Counter {
+    fn from(object: &IdCounter) -> Self {
+        Self {
+            name: object.name_any(),
+            uid: object.uid().unwrap_or_default(),
+            version: object.resource_version().unwrap_or_default(),
+            spec: object.spec.settings.clone(),
+            status: object.status.clone(),
         }
     }
 }

@@ -8,8 +8,10 @@ use kube::{
     api::{ListParams, Patch, PatchParams},
 };
 use serde_json::json;
+use snowlease_core::sequence::counter::Counter;
+use snowlease_core::sequence::stored::{StopReason, StoreKind};
 
-use crate::{IdCounter, IdSequence, StopReason, StoreKind, counter_plan::COUNTER_ANNOTATION};
+use crate::{COUNTER_ANNOTATION, IdCounter, IdSequence};
 
 /// Returns the namespace and key of each count that it stopped, or with `dry_run` would stop.
 pub async fn fence_sequences(client: &Client, dry_run: bool) -> kube::Result<Vec<(String, String)>> {
@@ -18,7 +20,7 @@ pub async fn fence_sequences(client: &Client, dry_run: bool) -> kube::Result<Vec
     let mut fenced = BTreeMap::new();
 
     for sequence in Api::<IdSequence>::all(client.clone()).list(&ListParams::default()).await? {
-        if sequence.spec.store_kind() != StoreKind::Cluster {
+        if sequence.spec.settings.store_kind() != StoreKind::Cluster {
             continue;
         }
         let namespace = sequence.namespace().unwrap_or_default();
@@ -31,16 +33,17 @@ pub async fn fence_sequences(client: &Client, dry_run: bool) -> kube::Result<Vec
                 .await?;
         }
         let floor = floors.entry(counter.clone()).or_insert(None);
-        *floor = sequence.spec.floor.max(*floor);
+        *floor = sequence.spec.settings.floor.max(*floor);
         fenced.insert(counter, (namespace, sequence.key()));
     }
 
     let counters = Api::<IdCounter>::all(client.clone());
     for counter in counters.list(&ListParams::default()).await? {
+        let counter = Counter::from(&counter);
         if counter.spec.terms.store_kind() != StoreKind::Cluster {
             continue;
         }
-        let name = counter.name_any();
+        let name = counter.name.clone();
         let status = counter.stopped(StopReason::Fenced, floors.get(&name).copied().flatten());
         // No resourceVersion and no count, so that busy sidecars cannot hold the fence off. It fails their next swap.
         let mut patch = json!({"status": {"uid": status.uid, "used": true, "stopped": status.stopped}});

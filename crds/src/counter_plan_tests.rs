@@ -1,6 +1,8 @@
+use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::{COUNTER_ANNOTATION, IdCounterSpec};
 
 const NOW: UnixMs = UnixMs(1_798_156_800_000); // 2026-12-25T00:00:00Z
 
@@ -40,7 +42,7 @@ impl Objects {
     }
 
     fn set_floor(&mut self, floor: i64) {
-        self.sequence.as_mut().unwrap().spec.floor = Some(floor);
+        self.sequence.as_mut().unwrap().spec.settings.floor = Some(floor);
         self.settle();
     }
 
@@ -58,15 +60,15 @@ impl Objects {
 
     fn settle(&mut self) {
         for _ in 0..10 {
-            match next_step(self.sequence.as_ref(), self.counter.as_ref(), NOW) {
-                Some(Step::CreateCounter(spec)) => {
-                    let mut counter = IdCounter::new("shop.orders", spec);
+            match next_edit(self.sequence.as_ref(), self.counter.as_ref(), NOW) {
+                Some(Edit::CreateCounter(spec)) => {
+                    let mut counter = IdCounter::new("shop.orders", IdCounterSpec { settings: spec });
                     counter.metadata.uid = self.uid();
                     self.counter = Some(counter);
                 }
-                Some(Step::WriteSpec(spec)) => self.counter.as_mut().unwrap().spec = spec,
-                Some(Step::WriteCount(count)) => self.counter.as_mut().unwrap().status = Some(count),
-                Some(Step::Remember(uid)) => {
+                Some(Edit::WriteSpec(spec)) => self.counter.as_mut().unwrap().spec.settings = spec,
+                Some(Edit::WriteCount(count)) => self.counter.as_mut().unwrap().status = Some(count),
+                Some(Edit::Remember(uid)) => {
                     self.sequence.as_mut().unwrap().annotations_mut().insert(COUNTER_ANNOTATION.into(), uid);
                 }
                 None => {
@@ -102,7 +104,7 @@ fn a_recreated_or_restored_sequence_continues_its_count() {
     assert_eq!(objects.shows(), "5000");
     objects.sequence = None;
     objects.settle();
-    assert_eq!(objects.counter.as_ref().unwrap().spec.sequence, None);
+    assert_eq!(objects.counter.as_ref().unwrap().spec.settings.sequence, None);
     objects.create(json!({}));
     assert_eq!(objects.shows(), "5000");
 }
@@ -188,7 +190,7 @@ fn a_sequence_recreated_with_other_pinned_fields_is_refused_until_they_are_put_b
         let mut objects = Objects::used(json!({"stride": 3, "offset": 1}));
         objects.create(changed);
         assert_eq!(objects.shows(), "PinnedFieldChanged");
-        assert!(objects.counter.as_ref().unwrap().spec.refusal.is_some());
+        assert!(objects.counter.as_ref().unwrap().spec.settings.refusal.is_some());
         objects.create(json!({"stride": 3, "offset": 1}));
         assert_eq!(objects.shows(), "5002");
     }
@@ -206,9 +208,9 @@ fn nothing_is_pinned_before_the_first_value() {
 #[test]
 fn an_invalid_edit_leaves_running_pods_their_settings() {
     let mut objects = Objects::used(json!({"step": 100}));
-    objects.sequence.as_mut().unwrap().spec.max_step = Some(1);
+    objects.sequence.as_mut().unwrap().spec.settings.max_step = Some(1);
     assert_eq!(objects.shows(), "Invalid");
-    let spec = &objects.counter.as_ref().unwrap().spec;
+    let spec = &objects.counter.as_ref().unwrap().spec.settings;
     assert_eq!((&spec.refusal, spec.terms.max_step), (&None, None));
 }
 
@@ -219,4 +221,72 @@ fn a_floor_cannot_push_a_serial_into_the_future() {
     assert_eq!(objects.shows(), "Invalid");
     objects.set_floor(20261225004300);
     assert_eq!(objects.shows(), "SO20261225004300");
+}
+
+impl Objects {
+    fn edit(&mut self, spec: Value) -> String {
+        self.sequence.as_mut().unwrap().spec = serde_json::from_value(spec).unwrap();
+        self.shows()
+    }
+
+    fn count(&mut self) -> &mut snowlease_core::sequence::stored::Count {
+        self.counter.as_mut().unwrap().status.as_mut().unwrap()
+    }
+}
+
+#[test]
+fn an_offset_with_no_stride_is_refused_unless_it_was_stored_before() {
+    let mut objects = Objects::default();
+    objects.create(json!({"offset": 1}));
+    assert_eq!(objects.shows(), "Invalid");
+    let counter = &mut objects.counter.as_mut().unwrap().spec.settings;
+    assert!(counter.refusal.take().unwrap().contains("without stride"));
+    // With no refusal, the counter is as an earlier release left it.
+    assert_eq!(objects.shows(), "1");
+    objects.take_up_to(5000);
+    objects.restore_sequence();
+    objects.counter = None;
+    objects.settle();
+    assert_eq!(objects.edit(json!({"offset": 1, "floor": 6000})), "6000");
+
+    assert_eq!(Objects::used(json!({})).edit(json!({"offset": 1})), "Invalid");
+}
+
+#[test]
+fn a_serial_that_runs_out_warns_first_and_counts_on_with_more_digits() {
+    let mut objects = Objects::used(json!({"serial": {"digits": 3}}));
+    for (next, warns) in [(20261225800, "False"), (20261225801, "True")] {
+        objects.take_up_to(next);
+        let warning = objects.sequence.clone().unwrap().status.unwrap().conditions.remove(1);
+        assert_eq!((warning.type_.as_str(), warning.status.as_str()), ("RunningOut", warns));
+    }
+    objects.take_up_to(20261226000);
+    assert_eq!(objects.shows(), "Exhausted");
+    assert_eq!(objects.edit(json!({"serial": {"digits": 5}})), "2026122501000");
+    assert_eq!(objects.edit(json!({"serial": {"digits": 4}})), "PinnedFieldChanged");
+}
+
+#[test]
+fn a_count_moves_to_another_store_only_with_a_new_floor_and_starts_there_at_the_ceiling() {
+    let (old, new) = (json!({"type": "MySQL", "secret": "leaf"}), json!({"type": "Redis", "secret": "cache"}));
+    let mut objects = Objects::used(json!({"store": old, "floor": 100}));
+    assert_eq!(objects.edit(json!({"store": new, "floor": 100})), "PinnedFieldChanged");
+    assert_eq!(objects.edit(json!({"store": new, "floor": 200})), ">=5000");
+    assert_eq!(objects.edit(json!({"floor": 9000})), "9000");
+}
+
+#[test]
+fn a_secret_can_be_renamed_and_the_count_then_skips_to_the_ceiling() {
+    let mut objects = Objects::used(json!({"store": {"type": "MySQL", "secret": "old"}}));
+    assert_eq!(objects.edit(json!({"store": {"type": "MySQL", "secret": "new"}})), ">=5000");
+}
+
+#[test]
+fn a_pods_trouble_shows_until_nobody_repeats_it() {
+    let mut objects = Objects::used(json!({}));
+    for (age_ms, shown) in [(0, "CallsFailing"), (179_000, "CallsFailing"), (180_000, "5000"), (-900_000, "5000")] {
+        let trouble = json!({"pod": "web-1", "message": "no row", "atMs": NOW.0 - age_ms});
+        objects.count().trouble = serde_json::from_value(trouble).unwrap();
+        assert_eq!(objects.shows(), shown);
+    }
 }

@@ -11,13 +11,14 @@ mod sequence;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 
-pub use counter::{IdCounter, IdCounterSpec, IdCounterStatus, Stop, StopReason};
+pub use counter::{IdCounter, IdCounterSpec};
 pub use counter_fence::fence_sequences;
 pub use lease::{WorkerIdLease, WorkerIdLeaseSpec, WorkerIdLeaseStatus, lease_name};
 pub use pool::{LayoutSpec, Text, WorkerIdPool, WorkerIdPoolSpec, WorkerIdPoolStatus, WorkerIdRange};
-pub use sequence::{
-    IdSequence, IdSequenceSpec, IdSequenceStatus, InvalidSequence, Store, StoreKind, Table, Terms, check_key,
-};
+pub use sequence::{COUNTER_ANNOTATION, IdSequence, IdSequenceSpec, IdSequenceStatus};
+pub use snowlease_core::sequence::store::Store;
+pub use snowlease_core::sequence::stored::{StoreKind, Table};
+pub use snowlease_core::sequence::{InvalidSequence, check_key};
 
 /// The pod label that opts in. Its value names the pool.
 pub const POOL_LABEL: &str = "snowlease.dev/pool";

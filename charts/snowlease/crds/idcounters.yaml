@@ -126,15 +126,15 @@ spec:
                     nullable: true
                     type: integer
                   serial:
-                    description: >-
-                      Makes dated serials such as SO20261225000042, whose count restarts each period.
-                      Pinned by the first value.
+                    description: |-
+                      Makes dated serials such as SO20261225000042, whose count restarts each period. Pinned by the first value,
+                      except that digits may grow.
                     nullable: true
                     properties:
                       digits:
                         description: >-
                           The count is padded with zeros to this width, and never exceeds it. Defaults to
-                          6.
+                          6. It may grow, but not shrink.
                         format: int32
                         maximum: 14.0
                         minimum: 1.0
@@ -176,14 +176,14 @@ spec:
                     type: integer
                   store:
                     description: >-
-                      Where the count is kept. Defaults to the cluster. Pinned by the first value,
-                      except for headroom.
+                      Where the count is kept. Defaults to the cluster. After the first value,
+                      another type or table needs a new floor.
                     nullable: true
                     properties:
                       headroom:
                         description: |-
-                          How many values the cluster's ceiling stays ahead of the store. A store that forgets skips up to this many.
-                          Defaults to 100,000, or at most a hundredth of a serial's period.
+                          How many values the cluster's ceiling stays ahead of the store. A store that restarts or forgets skips up to
+                          this many. Defaults to 100,000 or a hundredth of all values if less; in Strict mode, to ten minutes of use.
                         format: int64
                         minimum: 1.0
                         nullable: true
@@ -203,8 +203,16 @@ spec:
                         - null
                         nullable: true
                         type: string
+                      trustRestarts:
+                        description: |-
+                          Skip no values when the store's server restarts or another answers. Only for a store that never loses a commit,
+                          or that has several writable servers for one database; with any other, values can repeat.
+                        nullable: true
+                        type: boolean
                       type:
-                        description: Cluster (the default), PostgreSQL, MySQL (also for MariaDB) or Redis.
+                        description: >-
+                          Cluster (the default), PostgreSQL, MySQL (also for MariaDB) or Redis (also for
+                          Valkey).
                         enum:
                         - Cluster
                         - PostgreSQL
@@ -237,6 +245,29 @@ spec:
                 description: The highest floor that was applied.
                 format: int64
                 type: integer
+              identity:
+                description: "For a database or Redis: the run of its server that may issue the values from seen up to next."
+                maxLength: 1024
+                nullable: true
+                type: string
+              identityChanges:
+                description: >-
+                  How often the identity has changed lately. Each change skips values, so too
+                  many stop the sequence.
+                nullable: true
+                properties:
+                  count:
+                    description: How many are remembered. One is forgotten each hour.
+                    format: int64
+                    type: integer
+                  sinceMs:
+                    description: When the hour for the next to be forgotten began, in Unix milliseconds.
+                    format: int64
+                    type: integer
+                required:
+                - count
+                - sinceMs
+                type: object
               next:
                 description: >-
                   No value at or above this has been issued. For a database or Redis, this is the
@@ -245,7 +276,7 @@ spec:
                 type: integer
               seen:
                 default: 0
-                description: "For a database or Redis: where its count stood when the ceiling was last raised."
+                description: "For a database or Redis: where its count stood a few seconds ago. If it stands lower, it has gone back."
                 format: int64
                 type: integer
               stopped:
@@ -272,6 +303,29 @@ spec:
                 description: The UID of the lost counter that this one has taken over from.
                 nullable: true
                 type: string
+              trouble:
+                description: >-
+                  Why a pod's calls fail. That pod repeats it each minute, and removes it when
+                  they work again.
+                nullable: true
+                properties:
+                  atMs:
+                    description: When it was last reported, in Unix milliseconds.
+                    format: int64
+                    type: integer
+                  message:
+                    description: The cause and the remedy, as that pod's callers hear them.
+                    maxLength: 800
+                    type: string
+                  pod:
+                    description: The pod that reports it.
+                    maxLength: 253
+                    type: string
+                required:
+                - atMs
+                - message
+                - pod
+                type: object
               uid:
                 description: >-
                   The UID of the object that this count belongs to. In a restored copy it

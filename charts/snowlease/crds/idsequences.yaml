@@ -97,15 +97,15 @@ spec:
                 nullable: true
                 type: integer
               serial:
-                description: >-
-                  Makes dated serials such as SO20261225000042, whose count restarts each period.
-                  Pinned by the first value.
+                description: |-
+                  Makes dated serials such as SO20261225000042, whose count restarts each period. Pinned by the first value,
+                  except that digits may grow.
                 nullable: true
                 properties:
                   digits:
                     description: >-
                       The count is padded with zeros to this width, and never exceeds it. Defaults to
-                      6.
+                      6. It may grow, but not shrink.
                     format: int32
                     maximum: 14.0
                     minimum: 1.0
@@ -147,14 +147,14 @@ spec:
                 type: integer
               store:
                 description: >-
-                  Where the count is kept. Defaults to the cluster. Pinned by the first value,
-                  except for headroom.
+                  Where the count is kept. Defaults to the cluster. After the first value,
+                  another type or table needs a new floor.
                 nullable: true
                 properties:
                   headroom:
                     description: |-
-                      How many values the cluster's ceiling stays ahead of the store. A store that forgets skips up to this many.
-                      Defaults to 100,000, or at most a hundredth of a serial's period.
+                      How many values the cluster's ceiling stays ahead of the store. A store that restarts or forgets skips up to
+                      this many. Defaults to 100,000 or a hundredth of all values if less; in Strict mode, to ten minutes of use.
                     format: int64
                     minimum: 1.0
                     nullable: true
@@ -174,8 +174,16 @@ spec:
                     - null
                     nullable: true
                     type: string
+                  trustRestarts:
+                    description: |-
+                      Skip no values when the store's server restarts or another answers. Only for a store that never loses a commit,
+                      or that has several writable servers for one database; with any other, values can repeat.
+                    nullable: true
+                    type: boolean
                   type:
-                    description: Cluster (the default), PostgreSQL, MySQL (also for MariaDB) or Redis.
+                    description: >-
+                      Cluster (the default), PostgreSQL, MySQL (also for MariaDB) or Redis (also for
+                      Valkey).
                     enum:
                     - Cluster
                     - PostgreSQL
@@ -201,8 +209,8 @@ spec:
               conditions:
                 default: []
                 description: >-
-                  Ready says whether pods can draw values, and if not, why. It does not cover a
-                  database's health.
+                  Ready says whether pods can draw values, and if not, why. RunningOut warns that
+                  few are left.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -275,8 +283,8 @@ spec:
               pinned:
                 default: false
                 description: >-
-                  Whether values were issued, after which offset, stride, serial and store cannot
-                  change.
+                  Whether values were issued, after which edits that could repeat them are
+                  refused.
                 type: boolean
               store:
                 default: ""
@@ -294,18 +302,18 @@ spec:
           rule: "!oldSelf.?status.?pinned.orValue(false) || oldSelf.?spec.?offset.hasValue() == self.?spec.?offset.hasValue() && (!oldSelf.?spec.?offset.hasValue() || self.spec.offset == oldSelf.spec.offset)"
         - message: spec.stride cannot change once values were issued, because they could repeat
           rule: "!oldSelf.?status.?pinned.orValue(false) || oldSelf.?spec.?stride.hasValue() == self.?spec.?stride.hasValue() && (!oldSelf.?spec.?stride.hasValue() || self.spec.stride == oldSelf.spec.stride)"
-        - message: spec.serial cannot change once values were issued, because they could repeat
-          rule: "!oldSelf.?status.?pinned.orValue(false) || oldSelf.?spec.?serial.hasValue() == self.?spec.?serial.hasValue() && (!oldSelf.?spec.?serial.hasValue() || self.spec.serial == oldSelf.spec.serial)"
-        - message: spec.store.type cannot change once values were issued, because they could repeat
-          rule: "!oldSelf.?status.?pinned.orValue(false) || oldSelf.?spec.?store.?type.hasValue() == self.?spec.?store.?type.hasValue() && (!oldSelf.?spec.?store.?type.hasValue() || self.spec.store.type == oldSelf.spec.store.type)"
         - message: >-
-            spec.store.secret cannot change once values were issued, because they could
-            repeat
-          rule: "!oldSelf.?status.?pinned.orValue(false) || oldSelf.?spec.?store.?secret.hasValue() == self.?spec.?store.?secret.hasValue() && (!oldSelf.?spec.?store.?secret.hasValue() || self.spec.store.secret == oldSelf.spec.store.secret)"
+            spec.serial cannot change once values were issued, because they could repeat;
+            only its digits may grow
+          rule: "!oldSelf.?status.?pinned.orValue(false) || oldSelf.?spec.?serial.hasValue() == self.?spec.?serial.hasValue() && oldSelf.?spec.?serial.?prefix.hasValue() == self.?spec.?serial.?prefix.hasValue() && (!oldSelf.?spec.?serial.?prefix.hasValue() || self.spec.serial.prefix == oldSelf.spec.serial.prefix) && oldSelf.?spec.?serial.?pattern.hasValue() == self.?spec.?serial.?pattern.hasValue() && (!oldSelf.?spec.?serial.?pattern.hasValue() || self.spec.serial.pattern == oldSelf.spec.serial.pattern) && oldSelf.?spec.?serial.?zone.hasValue() == self.?spec.?serial.?zone.hasValue() && (!oldSelf.?spec.?serial.?zone.hasValue() || self.spec.serial.zone == oldSelf.spec.serial.zone) && self.?spec.?serial.?digits.orValue(6) >= oldSelf.?spec.?serial.?digits.orValue(6)"
         - message: >-
-            spec.store.table cannot change once values were issued, because they could
-            repeat
-          rule: "!oldSelf.?status.?pinned.orValue(false) || oldSelf.?spec.?store.?table.hasValue() == self.?spec.?store.?table.hasValue() && (!oldSelf.?spec.?store.?table.hasValue() || self.spec.store.table == oldSelf.spec.store.table)"
+            spec.store.type cannot change once values were issued, unless the same edit
+            raises spec.floor above all that other generators have issued
+          rule: "!oldSelf.?status.?pinned.orValue(false) || oldSelf.?spec.?store.?type.hasValue() == self.?spec.?store.?type.hasValue() && (!oldSelf.?spec.?store.?type.hasValue() || self.spec.store.type == oldSelf.spec.store.type) || self.?spec.?floor.orValue(0) > oldSelf.?spec.?floor.orValue(0)"
+        - message: >-
+            spec.store.table cannot change once values were issued, unless the same edit
+            raises spec.floor above all that other generators have issued
+          rule: "!oldSelf.?status.?pinned.orValue(false) || oldSelf.?spec.?store.?table.hasValue() == self.?spec.?store.?table.hasValue() && (!oldSelf.?spec.?store.?table.hasValue() || self.spec.store.table == oldSelf.spec.store.table) || self.?spec.?floor.orValue(0) > oldSelf.?spec.?floor.orValue(0)"
     served: true
     storage: true
     subresources:

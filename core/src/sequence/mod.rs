@@ -12,9 +12,13 @@
 //! [`Rules::claim`] decides what to take, [`Dispenser`] hands it out, and [`ceiling`] guards stores that can forget.
 
 pub mod ceiling;
+pub mod counter;
 mod dispenser;
+pub mod life;
+pub mod readiness;
 mod rules;
 mod serial;
+mod settings;
 pub mod store;
 pub mod stored;
 mod values;
@@ -22,6 +26,7 @@ mod values;
 pub use dispenser::{Dispenser, Want};
 pub use rules::{Claim, Demand, Exhausted, Grant, Rules};
 pub use serial::{Label, Serial, SerialError};
+pub use settings::{InvalidSequence, check_key};
 pub use values::{Run, Values};
 
 use crate::time::{Mono, UnixMs};

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::store::Store;
 use super::{Label, Run, Serial};
 use crate::time::UnixMs;
 
@@ -19,6 +20,9 @@ pub struct Rules {
     pub max_step: i64,
     pub strict: bool,
     pub serial: Option<Serial>,
+    pub store: Store,
+    /// In values, if the spec gives it.
+    pub headroom: Option<i64>,
 }
 
 /// What a sidecar wants from one fetch.
@@ -74,6 +78,8 @@ impl Default for Rules {
             max_step: 10_000_000,
             strict: false,
             serial: None,
+            store: Store::default(),
+            headroom: None,
         }
     }
 }
@@ -119,13 +125,71 @@ impl Rules {
         })
     }
 
-    /// The first value not yet taken from a count at `next`, as a caller would see it.
     pub fn describe_next(&self, next: i64, now: UnixMs) -> Result<String, Exhausted> {
-        let Grant { run, label, .. } = self.claim(next, Demand::ONE, now)?.grant;
-        Ok(match label {
-            None => run.first.to_string(),
-            Some(label) => format!("{}{:02$}", label.text, label.count_of(run.first), label.digits as usize),
-        })
+        self.room(next, now)?.describe_first()
+    }
+
+    /// What is left of a count that stands at `next`. `now` is the API server's time.
+    pub fn room(&self, next: i64, now: UnixMs) -> Result<Room, Exhausted> {
+        let mut next = next.max(0);
+        let (mut base, mut last, mut period) = (0, self.max, None);
+        if let Some(serial) = &self.serial {
+            let current = serial.period_at(now).ok_or(Exhausted::Calendar)?;
+            next = serial.widened(next, current);
+            // A count already in a later period stays there: periods only advance.
+            let number = current.max((next - 1) / serial.capacity());
+            let (label, end) = serial.label(number).zip(serial.end_of(number, now)).ok_or(Exhausted::Calendar)?;
+            base = number * serial.capacity();
+            last = last.min(serial.capacity() - 1);
+            period = Some(Period { label: Arc::new(label), lasts_ms: end - now });
+        }
+        let from = (next - base).max(self.start).min(last + 1);
+        let first = from + (self.offset - from).rem_euclid(self.stride);
+        let left = (last - first).div_euclid(self.stride) + 1;
+        Ok(Room { from: base + from, first: base + first, left, end: base + last + 1, stride: self.stride, period })
+    }
+}
+
+/// The values that are left, up to the maximum or the end of the period.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Room {
+    /// The count, moved up to the start and the current period.
+    pub from: i64,
+    pub first: i64,
+    pub left: i64,
+    /// The number after the last.
+    pub end: i64,
+    pub stride: i64,
+    pub period: Option<Period>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Period {
+    pub label: Arc<Label>,
+    /// How long the label's date stays true.
+    pub lasts_ms: i64,
+}
+
+impl Room {
+    /// What to tell a caller who wants more than is left.
+    pub fn exhausted(&self) -> Exhausted {
+        match &self.period {
+            None => Exhausted::Max(self.end - 1),
+            Some(Period { label, lasts_ms }) => {
+                Exhausted::Period { label: label.text.clone(), digits: label.digits, lasts_ms: *lasts_ms }
+            }
+        }
+    }
+
+    /// The first value, as a caller would see it.
+    pub fn describe_first(&self) -> Result<String, Exhausted> {
+        match &self.period {
+            _ if self.left < 1 => Err(self.exhausted()),
+            None => Ok(self.first.to_string()),
+            Some(Period { label, .. }) => {
+                Ok(format!("{}{:02$}", label.text, label.count_of(self.first), label.digits as usize))
+            }
+        }
     }
 }
 

@@ -94,6 +94,18 @@ impl Serial {
         10_i64.pow(self.digits)
     }
 
+    /// Whether it prints as `earlier` does, with at least as many digits. Serials of two widths are never equal.
+    pub fn continues(&self, earlier: &Self) -> bool {
+        self.digits >= earlier.digits && *earlier == Self { digits: earlier.digits, ..self.clone() }
+    }
+
+    /// A count that was last moved in `period` under fewer digits, at this width. Any other count is returned as it is.
+    pub fn widened(&self, next: i64, period: i64) -> i64 {
+        let last = next.saturating_sub(1);
+        let narrower = (1..self.digits).map(|digits| 10_i64.pow(digits)).find(|capacity| last / capacity == period);
+        narrower.map_or(next, |capacity| period * self.capacity() + last % capacity + 1)
+    }
+
     pub fn period_at(&self, time: UnixMs) -> Option<i64> {
         let local = self.zone.to_datetime(Timestamp::from_millisecond(time.0).ok()?);
         let below_year = [local.month(), local.day(), local.hour(), local.minute()];

@@ -15,6 +15,13 @@ pub struct Store {
     pub trusts_restarts: bool,
 }
 
+impl Store {
+    /// Whether both are sure to mean the same count. Another Secret may lead to another server.
+    pub fn is_same_place(&self, other: &Self) -> bool {
+        (self.kind, &self.secret, self.table) == (other.kind, &other.secret, other.table)
+    }
+}
+
 impl StoreKind {
     pub fn is_sql(self) -> bool {
         matches!(self, Self::PostgreSQL | Self::MySQL)

@@ -46,7 +46,7 @@ impl Metrics {
         self.unready.clear();
         for sequence in sequences {
             let conditions = sequence.status.iter().flat_map(|status| &status.conditions);
-            for condition in conditions.filter(|condition| condition.status == "False") {
+            for condition in conditions.take(1).filter(|ready| ready.status == "False") {
                 let labels = [
                     ("sequence_namespace", sequence.namespace().unwrap_or_default()),
                     ("sequence", sequence.name_any()),
@@ -146,7 +146,7 @@ fn by_counter(
     }
     for (sequences, counter) in groups.values_mut() {
         // Ages have whole seconds, so the sequence that already has the counter keeps it.
-        let owner = counter.as_ref().and_then(|counter| counter.spec.sequence.as_ref());
+        let owner = counter.as_ref().and_then(|counter| counter.spec.settings.sequence.as_ref());
         sequences.sort_by_key(|sequence| sequence.metadata.name.as_ref() != owner);
     }
     groups

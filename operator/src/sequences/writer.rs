@@ -5,8 +5,8 @@ use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 use snowlease_core::time::UnixMs;
 use snowlease_crds::api::ApiError;
-use snowlease_crds::counter_plan::{COUNTER_ANNOTATION, Step, next_step, status_of};
-use snowlease_crds::{IdCounter, IdSequence, IdSequenceStatus};
+use snowlease_crds::counter_plan::{Edit, next_edit, status_of};
+use snowlease_crds::{COUNTER_ANNOTATION, IdCounter, IdCounterSpec, IdSequence, IdSequenceStatus};
 
 use crate::client::bounded;
 use crate::clock;
@@ -39,7 +39,7 @@ impl Writer {
     ) -> Result<Outcome, ApiError> {
         let now = UnixMs(clock::wall().as_millisecond());
         for _ in 0..MAX_STEPS {
-            match next_step(sequences.first(), counter.as_ref(), now) {
+            match next_edit(sequences.first(), counter.as_ref(), now) {
                 Some(step) => self.apply(step, name, sequences.first_mut(), &mut counter).await?,
                 None => break,
             }
@@ -69,25 +69,28 @@ impl Writer {
 
     async fn apply(
         &self,
-        step: Step,
+        step: Edit,
         name: &str,
         sequence: Option<&mut IdSequence>,
         counter: &mut Option<IdCounter>,
     ) -> Result<(), ApiError> {
         let params = PostParams::default();
         match (step, sequence, counter) {
-            (Step::CreateCounter(spec), _, counter) => {
-                *counter = Some(bounded(self.counters.create(&params, &IdCounter::new(name, spec))).await?);
+            (Edit::CreateCounter(spec), _, counter) => {
+                *counter = Some(
+                    bounded(self.counters.create(&params, &IdCounter::new(name, IdCounterSpec { settings: spec })))
+                        .await?,
+                );
             }
-            (Step::WriteSpec(spec), _, Some(counter)) => {
-                counter.spec = spec;
+            (Edit::WriteSpec(spec), _, Some(counter)) => {
+                counter.spec.settings = spec;
                 *counter = bounded(self.counters.replace(name, &params, counter)).await?;
             }
-            (Step::WriteCount(count), _, Some(counter)) => {
+            (Edit::WriteCount(count), _, Some(counter)) => {
                 counter.status = Some(count);
                 *counter = bounded(self.counters.replace_status(name, &params, counter)).await?;
             }
-            (Step::Remember(uid), Some(sequence), _) => {
+            (Edit::Remember(uid), Some(sequence), _) => {
                 let patch = Patch::Merge(json!({"metadata": {
                     "resourceVersion": sequence.resource_version(),
                     "annotations": {COUNTER_ANNOTATION: uid},
@@ -96,7 +99,7 @@ impl Writer {
                 *sequence = bounded(api.patch(&sequence.name_any(), &PatchParams::default(), &patch)).await?;
             }
             // The plan writes only to objects that it was shown.
-            (Step::WriteSpec(_) | Step::WriteCount(_), _, None) | (Step::Remember(_), None, _) => {}
+            (Edit::WriteSpec(_) | Edit::WriteCount(_), _, None) | (Edit::Remember(_), None, _) => {}
         }
         Ok(())
     }

@@ -136,7 +136,7 @@ fn a_plan_that_would_not_be_safe_is_refused() {
 #[test]
 fn an_auto_increment_column_and_each_cluster_get_numbers_of_their_own() {
     let plan = planned("--from AUTO_INCREMENT --largest-id 5000 --pods 5 --clusters 2").unwrap();
-    let rules = plan.clusters.iter().map(|cluster| cluster.sequence.as_ref().unwrap().resolve().unwrap().rules);
+    let rules = plan.clusters.iter().map(|cluster| cluster.sequence.as_ref().unwrap().resolve().unwrap());
     assert_eq!(
         rules.map(|rules| (rules.start, rules.stride, rules.offset)).collect::<Vec<_>>(),
         [(5001, 3, 2), (5001, 3, 0)]
@@ -150,7 +150,7 @@ fn a_shared_counter_keeps_its_key_and_the_pool_stays_above_it() {
     let plan =
         planned(&format!("--from redis --key {{Order}}:id#1 --largest-id {largest} --pods 5 --clusters 1")).unwrap();
     let sequence: IdSequence = serde_saphyr::from_str(&plan.files().unwrap()[1].1).unwrap();
-    assert_eq!((sequence.key().as_str(), sequence.spec.floor), ("{Order}:id#1", Some(largest + 1)));
+    assert_eq!((sequence.key().as_str(), sequence.spec.settings.floor), ("{Order}:id#1", Some(largest + 1)));
     assert_eq!(json!(sequence.metadata), json!({"name": "order--id-1", "namespace": "shop"}));
     assert!(id(pools_of(&plan)[0].terms.layout, NOW, 0, 0) > largest);
 }

@@ -13,9 +13,10 @@ use kube::{Resource, ResourceExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use snowlease_core::sequence::stored::Count as IdCounterStatus;
 use snowlease_crds::api::Dated;
-use snowlease_crds::counter_plan::{COUNTER_ANNOTATION, Step, next_step, status_of};
-use snowlease_crds::{IdCounter, IdCounterStatus, IdSequence};
+use snowlease_crds::counter_plan::{Edit, next_edit, status_of};
+use snowlease_crds::{COUNTER_ANNOTATION, IdCounter, IdSequence};
 
 use crate::sealed::{Format, SealError};
 use crate::sequence::{SequenceError, clocks};
@@ -80,13 +81,13 @@ impl Folder {
         sequence.annotations_mut().extend(memory.get(&name).map(|uid| (COUNTER_ANNOTATION.into(), uid.clone())));
 
         let now = clocks().wall;
-        while let Some(step) = next_step(Some(&sequence), counter.as_ref(), now) {
+        while let Some(step) = next_edit(Some(&sequence), counter.as_ref(), now) {
             let counter = counter.get_or_insert_with(|| IdCounter::new(&name, Default::default()));
             counter.metadata.uid.get_or_insert_with(|| uuid::Uuid::new_v4().to_string());
             match step {
-                Step::CreateCounter(spec) | Step::WriteSpec(spec) => counter.spec = spec,
-                Step::WriteCount(count) => counter.status = Some(count),
-                Step::Remember(uid) => {
+                Edit::CreateCounter(spec) | Edit::WriteSpec(spec) => counter.spec.settings = spec,
+                Edit::WriteCount(count) => counter.status = Some(count),
+                Edit::Remember(uid) => {
                     memory.insert(name.clone(), uid.clone());
                     save(&memory_path, MEMORY, &memory)?;
                     sequence.annotations_mut().insert(COUNTER_ANNOTATION.into(), uid);
@@ -97,7 +98,8 @@ impl Folder {
 
         let counter = counter.context("no counter was planned")?;
         let status = status_of(&sequence, &sequence, &counter, now);
-        match status.conditions.into_iter().find(|ready| ready.status == "False" && ready.reason != "Exhausted") {
+        match status.conditions.into_iter().take(1).find(|ready| ready.status == "False" && ready.reason != "Exhausted")
+        {
             Some(unready) => bail!("{} (its count is in {})", unready.message, counter_path.display()),
             None => Ok(counter),
         }

@@ -2,12 +2,19 @@
 
 use std::time::Duration;
 
-use kube::ResourceExt;
 use serde_json::{Value, json};
 use snowlease_core::sequence::Clocks;
+use snowlease_core::sequence::stored::Count as IdCounterStatus;
 use snowlease_core::time::UnixMs;
+use snowlease_crds::IdCounter;
 use snowlease_crds::api::{Dated, DatedApi, within};
-use snowlease_crds::{IdCounter, IdCounterStatus, Terms};
+
+#[derive(Clone)]
+pub struct Terms {
+    pub rules: snowlease_core::sequence::Rules,
+    pub store: snowlease_crds::Store,
+    pub headroom: i64,
+}
 
 use super::{SequenceError, clocks};
 use crate::local::counters::Folder;
@@ -74,18 +81,21 @@ async fn patch(api: &DatedApi<IdCounter>, name: &str, patch: Value) -> Result<Da
 
 impl Reading {
     fn of(Dated { value: counter, date }: Dated<IdCounter>, key: &str, clocks: Clocks) -> Result<Self, SequenceError> {
+        let counter = snowlease_core::sequence::counter::Counter::from(&counter);
         if counter.spec.key != key || counter.spec.sequence.is_none() {
             return Err(SequenceError::Unknown);
         }
         if let Some(refusal) = &counter.spec.refusal {
             return Err(SequenceError::Invalid(refusal.clone()));
         }
-        let terms = counter.spec.terms.resolve().map_err(|error| SequenceError::Invalid(error.to_string()))?;
+        let rules = counter.spec.terms.resolve().map_err(|error| SequenceError::Invalid(error.to_string()))?;
+        let headroom = rules.headroom.unwrap_or(((rules.max + 1) / rules.stride / 100).clamp(1, 100_000));
+        let terms = Terms { store: rules.store.clone(), headroom, rules };
         let count = counter.count().ok_or(SequenceError::Unopened)?.clone();
         if let Some(stop) = count.stopped {
             return Err(SequenceError::Stopped { cause: stop.reason.in_words(), least_floor: count.least_floor(stop) });
         }
-        let version = counter.resource_version().unwrap_or_default();
-        Ok(Self { name: counter.name_any(), version, terms, count, time: clocks.within(date), clocks })
+        let version = counter.version;
+        Ok(Self { name: counter.name, version, terms, count, time: clocks.within(date), clocks })
     }
 }

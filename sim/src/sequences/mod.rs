@@ -68,6 +68,7 @@ fn choose_sequence(dice: &mut Dice) -> Sequence {
         max_step: step * dice.of([1, 8]),
         strict: dice.one_in(4),
         serial,
+        ..Rules::default()
     };
     Sequence { rules, headroom: dice.of([None, Some(10)]) }
 }

@@ -1,0 +1,158 @@
+//! Checks a sequence's spec, and fills in its defaults.
+
+use super::rules::Rules;
+use super::serial::{Serial, SerialError};
+use super::store::Store;
+use super::stored::{Mode, SequenceSpec, SerialSpec, StoreKind, StoreSpec};
+
+/// The longest name of an object, so that every name can be a key.
+pub const MAX_KEY_BYTES: usize = 253;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum InvalidSequence {
+    #[error("a key must have 1 to {MAX_KEY_BYTES} bytes, and no spaces or control characters")]
+    Key,
+    #[error("the key snowflake is reserved, because INCR snowflake returns an ID; choose another")]
+    ReservedKey,
+    #[error("{field} is {value}, but must be from {least} to {most}")]
+    Range { field: &'static str, value: i64, least: i64, most: i64 },
+    #[error("stride is above 1, so offset must say which share is this sequence's: 1 for 1, 4, 7 or 2 for 2, 5, 8")]
+    NoOffset,
+    #[error(
+        "offset has no effect without stride, so every cluster would count 1, 2, 3; set stride to the number of \
+         shares, or use start for the first value"
+    )]
+    NoStride,
+    #[error("floor is {0}, but a dated serial's floor is a date's digits and a count, as in 20261225004300")]
+    UndatedFloor(i64),
+    #[error("floor is {0}, whose date is in the future; give one of the current period")]
+    FutureFloor(i64),
+    #[error("store.secret must be the name of the Secret that holds the url of {0:?}")]
+    Secret(StoreKind),
+    #[error("store.{0} does not apply to the store type {1:?}; remove it or set store.type")]
+    Inapplicable(&'static str, StoreKind),
+    #[error(transparent)]
+    Serial(#[from] SerialError),
+}
+
+pub fn check_key(key: &str) -> Result<(), InvalidSequence> {
+    if key.is_empty() || key.len() > MAX_KEY_BYTES || key.chars().any(|c| c.is_whitespace() || c.is_control()) {
+        return Err(InvalidSequence::Key);
+    }
+    if key.eq_ignore_ascii_case("snowflake") { Err(InvalidSequence::ReservedKey) } else { Ok(()) }
+}
+
+fn within(field: &'static str, value: i64, least: i64, most: i64) -> Result<i64, InvalidSequence> {
+    if (least..=most).contains(&value) { Ok(value) } else { Err(InvalidSequence::Range { field, value, least, most }) }
+}
+
+impl SequenceSpec {
+    pub fn store_kind(&self) -> StoreKind {
+        self.store.as_ref().and_then(|store| store.kind).unwrap_or_default()
+    }
+
+    pub fn resolve(&self) -> Result<Rules, InvalidSequence> {
+        let serial = self.serial.as_ref().map(SerialSpec::resolve).transpose()?;
+        let capacity = serial.as_ref().map_or(Rules::MAX_VALUE + 1, Serial::capacity);
+        let max = within("max", self.max.unwrap_or(capacity - 1), 1, capacity - 1)?;
+        let start = within("start", self.start.unwrap_or(1), 1, max)?;
+        let stride = within("stride", self.stride.unwrap_or(1), 1, Rules::MAX_STRIDE)?;
+        if stride > 1 && self.offset.is_none() {
+            return Err(InvalidSequence::NoOffset);
+        }
+        let offset = within("offset", self.offset.unwrap_or(0), 0, stride)? % stride;
+
+        // A segment that a pod takes with it is lost, so the defaults stay small beside all that there is.
+        let share = |parts: i64| ((max + 1) / stride / parts).max(1);
+        let first_step = share(10_000).min(1000).min(self.max_step.unwrap_or(i64::MAX));
+        let step = within("step", self.step.unwrap_or(first_step), 1, Rules::MAX_STEP)?;
+        let grown = (step * 10_000).min(share(1000)).clamp(step, Rules::MAX_STEP);
+        let max_step = within("maxStep", self.max_step.unwrap_or(grown), step, Rules::MAX_STEP)?;
+
+        if let Some(floor) = self.floor {
+            within("floor", floor, 1, Rules::MAX_VALUE)?;
+            if serial.as_ref().is_some_and(|serial| serial.label(floor / capacity).is_none()) {
+                return Err(InvalidSequence::UndatedFloor(floor));
+            }
+        }
+
+        let store = self.store.clone().unwrap_or_default();
+        let headroom = store.headroom.map(|given| within("store.headroom", given, 1, Rules::MAX_STEP)).transpose()?;
+        let strict = self.mode == Some(Mode::Strict);
+        Ok(Rules { start, max, offset, stride, step, max_step, strict, serial, store: store.resolve()?, headroom })
+    }
+}
+
+impl SerialSpec {
+    fn resolve(&self) -> Result<Serial, SerialError> {
+        Serial::new(
+            self.prefix.as_deref().unwrap_or(""),
+            self.pattern.as_deref().unwrap_or("yyyyMMdd"),
+            self.zone.as_deref().unwrap_or("UTC"),
+            self.digits.unwrap_or(6),
+        )
+    }
+}
+
+impl StoreSpec {
+    fn resolve(self) -> Result<Store, InvalidSequence> {
+        let kind = self.kind.unwrap_or_default();
+        if self.table.is_some() && !kind.is_sql() {
+            return Err(InvalidSequence::Inapplicable("table", kind));
+        }
+        let secret = self.secret.as_deref().unwrap_or("").trim();
+        // The name becomes a folder's, so it must not be able to leave its parent.
+        let is_name = secret.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && secret.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '.'));
+        let trusts_restarts = self.trust_restarts == Some(true);
+        match kind {
+            StoreKind::Cluster if self.secret.is_some() => Err(InvalidSequence::Inapplicable("secret", kind)),
+            StoreKind::Cluster if trusts_restarts => Err(InvalidSequence::Inapplicable("trustRestarts", kind)),
+            StoreKind::Cluster => Ok(Store::default()),
+            _ if is_name => {
+                Ok(Store { kind, secret: secret.into(), table: self.table.unwrap_or_default(), trusts_restarts })
+            }
+            _ => Err(InvalidSequence::Secret(kind)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn resolve(spec: Value) -> Result<Rules, InvalidSequence> {
+        serde_json::from_value::<SequenceSpec>(spec).unwrap().resolve()
+    }
+
+    #[test]
+    fn no_field_is_required() {
+        assert_eq!(resolve(json!({})).unwrap(), Rules::default());
+    }
+
+    #[test]
+    fn a_serials_default_steps_are_small_beside_its_period() {
+        let rules = resolve(json!({"serial": {}})).unwrap();
+        assert_eq!((rules.step, rules.max_step), (100, 1000));
+    }
+
+    #[test]
+    fn an_impossible_spec_is_refused_with_its_cause() {
+        for (spec, cause) in [
+            (json!({"stride": 3}), "offset must say"),
+            (json!({"stride": 3, "offset": 4}), "offset is 4, but must be from 0 to 3"),
+            (json!({"step": 100, "maxStep": 10}), "maxStep is 10"),
+            (json!({"start": 1000, "serial": {"digits": 3}}), "start is 1000, but must be from 1 to 999"),
+            (json!({"floor": 43, "serial": {}}), "a date's digits and a count"),
+            (json!({"store": {"type": "Redis"}}), "store.secret must be"),
+            (json!({"store": {"type": "Redis", "secret": "../token"}}), "store.secret must be"),
+            (json!({"store": {"secret": "db"}}), "set store.type"),
+            (json!({"store": {"trustRestarts": true}}), "store.trustRestarts does not apply"),
+        ] {
+            let error = resolve(spec).unwrap_err().to_string();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+}
