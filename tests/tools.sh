@@ -67,7 +67,7 @@ install_test_tools() {
 # The Redis clients and the OpenAPI validator that the local suite runs.
 export SNOWLEASE_CLIENTS=$SNOWLEASE_LANGUAGES/common
 install_clients() {
-  install_debian iproute2 util-linux
+  install_debian iproute2 php-cli php-redis util-linux
   "$SNOWLEASE_CLIENTS/bin/python" -m pip install --quiet --root-user-action ignore -r tests/clients/requirements.txt
   PATH=$SNOWLEASE_CLIENTS/bin:$PATH npm ci --prefix tests/clients --silent --no-audit --ignore-scripts
 }

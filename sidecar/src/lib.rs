@@ -3,6 +3,8 @@
 //! It has two threads. One serves callers and does no other I/O than its checkpoint. The other, `control`, talks to the API
 //! server and to stores, so that a TLS handshake never delays an ID.
 
+mod advice;
+mod checksummed;
 pub mod cli;
 mod clock;
 mod http;
@@ -11,6 +13,5 @@ mod lease;
 mod local;
 mod net;
 mod redis;
-mod sealed;
 mod sequence;
 mod service;

@@ -9,6 +9,8 @@ const [path = "", port = ""] = process.argv.slice(2);
 const ids = [];
 /** @type {number[]} */
 const values = [];
+/** @type {string[]} */
+const errors = [];
 
 /**
  * @param {(...words: string[]) => Promise<unknown>} nextId
@@ -17,6 +19,11 @@ const values = [];
 async function draw(nextId, incr) {
   ids.push(await nextId(), await nextId("3"));
   ids.push(await Promise.all(Array.from({ length: 100 }, () => nextId())));
+  try {
+    for (;;) await incr("scarce");
+  } catch (error) {
+    errors.push(String(error));
+  }
   values.push(await incr("order:id"));
 }
 
@@ -31,4 +38,4 @@ for (const address of [{ path }, { host: "127.0.0.1", port: Number(port) }]) {
     await client.close();
   }
 }
-process.stdout.write(JSON.stringify({ ids: ids.flat(), values }));
+process.stdout.write(JSON.stringify({ ids: ids.flat(), values, errors }));

@@ -4,6 +4,7 @@ mod alerts;
 mod chart;
 mod clients;
 mod folder;
+mod manifests;
 mod pages;
 mod protocols;
 mod quickstart;

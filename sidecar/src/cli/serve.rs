@@ -20,7 +20,8 @@ use crate::local::mark::MarkFile;
 use crate::net::listener;
 use crate::sequence::{Ledger, Sequences};
 use crate::service::Service;
-use crate::service::ids::{Ids, Store};
+use crate::service::ids::Ids;
+use crate::service::metrics::Metrics;
 use crate::service::status::Tracker;
 use crate::{http, kubernetes, redis};
 
@@ -117,7 +118,7 @@ pub async fn run(config: Config) -> anyhow::Result<()> {
     if let Some(port) = config.metrics_port {
         tasks.on_control(serve_metrics(port, matches!(config.mode, Mode::Pod { .. }), service.clone()));
     }
-    service.status();
+    service.log_changes();
     if let Mode::Local { pool, .. } = &config.mode {
         greet(pool, &http_socket);
     }
@@ -136,14 +137,16 @@ pub async fn run(config: Config) -> anyhow::Result<()> {
 
 fn start_in_pod(pool: &str, uid: &str, secrets: &Path, tasks: &mut Tasks) -> anyhow::Result<Arc<Service>> {
     let (file, checkpoint) = CheckpointFile::open(Path::new(POD_STATE_FOLDER), uid)?;
-    let ids = Arc::new(Ids::new(uid.to_owned(), checkpoint, Store::Pod(file)));
+    let ids = Arc::new(Ids::new(uid.to_owned(), checkpoint, move |checkpoint| file.save(checkpoint)));
     let client = {
         let _on_control = tasks.control.enter();
         kubernetes::connect(ids.clone())?
     };
     let sequences = tasks.supply_sequences(Ledger::in_cluster(client.clone()), secrets);
-    let service = Arc::new(Service::new(ids.clone(), Arc::new(Tracker::new(Some(pool.to_owned()))), sequences));
-    let mut driver = LeaseDriver::new(client, service.clone(), pool.to_owned(), uid);
+    let tracker = Arc::new(Tracker::new(Some(pool.to_owned())));
+    let metrics = Metrics::default();
+    let service = Arc::new(Service::new(ids.clone(), tracker.clone(), metrics.clone(), sequences));
+    let mut driver = LeaseDriver::new(client, ids.clone(), tracker, metrics, pool.to_owned(), uid);
     tasks.until_stopped(|stopped| async move {
         tokio::select! {
             () = driver.run() => {}
@@ -166,9 +169,10 @@ fn start_locally(
     tasks: &mut Tasks,
 ) -> anyhow::Result<Arc<Service>> {
     let (file, checkpoint) = MarkFile::open(folder, pool.first_worker, pool.terms)?;
-    let ids = Arc::new(Ids::new(String::new(), checkpoint, Store::Local(file.clone())));
+    let mark = file.clone();
+    let ids = Arc::new(Ids::new(String::new(), checkpoint, move |checkpoint| mark.save(checkpoint)));
     let sequences = tasks.supply_sequences(Ledger::Local(Folder::open(folder, manifests)?), secrets);
-    let service = Arc::new(Service::new(ids.clone(), Arc::new(Tracker::new(None)), sequences));
+    let service = Arc::new(Service::new(ids.clone(), Arc::new(Tracker::new(None)), Metrics::default(), sequences));
     tasks.until_stopped(|stopped| async move {
         tokio::select! {
             ended = file.clone().keep_ahead() => ended?,

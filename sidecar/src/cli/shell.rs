@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use bytes::Bytes;
 use clap::Args;
 use http_body_util::{BodyExt, Empty};
@@ -16,6 +16,7 @@ use snowlease_core::time::parse_duration_ms;
 use tokio::net::UnixStream;
 
 use super::layout::LayoutFlags;
+use crate::advice::Advise;
 use crate::cli::serve::{HTTP_SOCKET, POD_SOCKET_FOLDER};
 use crate::{clock, service};
 
@@ -135,7 +136,8 @@ impl Decode {
                 let id = utf8_percent_encode(id, NON_ALPHANUMERIC);
                 self.server.get_json(&format!("/v1/decode/{id}?suffixed={}{shards}", self.suffixed)).await?
             } else {
-                service::describe(id, self.suffixed, self.shards, &layout)?
+                service::describe(id, self.suffixed, self.shards, &layout)
+                    .map_err(|error| anyhow!("{error}; {}", error.advice().remedy))?
             };
             print(format!("{description:#}\n").as_bytes())?;
         }

@@ -1,5 +1,6 @@
 //! HTTP/1.1: the ID routes on the sockets, and `/metrics` alone on the metrics port.
 
+mod error;
 mod leaf;
 mod query;
 mod reply;
@@ -9,22 +10,22 @@ mod web_pages;
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use http::{Request, StatusCode};
+use http::Request;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 
 use crate::net::connection::{Connection, MAX_REQUEST_BYTES};
-use crate::net::listener::{self, Listener, MAX_CONNECTIONS};
+use crate::net::listener::{self, Listener, MAX_CONNECTIONS, TooManyConnections};
 use crate::service::Service;
-use crate::service::problem::Problem;
+use error::HttpError;
 use reply::Response;
 
 const MAX_METRICS_CONNECTIONS: usize = 16;
 
 pub async fn serve_ids<L: Listener>(listener: L, service: Arc<Service>) -> anyhow::Result<()> {
-    listener::accept(listener, MAX_CONNECTIONS, reply::closing, |connection| {
+    listener::accept(listener, MAX_CONNECTIONS, refusal, |connection| {
         let service = service.clone();
         async move { answer(connection, |request| routes::answer(request, L::IS_OPEN_TO_BROWSERS, &service)).await }
     })
@@ -32,11 +33,15 @@ pub async fn serve_ids<L: Listener>(listener: L, service: Arc<Service>) -> anyho
 }
 
 pub async fn serve_metrics(listener: impl Listener, service: Arc<Service>) -> anyhow::Result<()> {
-    listener::accept(listener, MAX_METRICS_CONNECTIONS, reply::closing, |connection| {
+    listener::accept(listener, MAX_METRICS_CONNECTIONS, refusal, |connection| {
         let service = service.clone();
         answer(connection, move |request| std::future::ready(routes::metrics(&request, &service)))
     })
     .await
+}
+
+fn refusal(error: TooManyConnections) -> Vec<u8> {
+    reply::closing(&HttpError::TooManyConnections(error))
 }
 
 async fn answer<F: Future<Output = Response>>(mut connection: Connection, handle: impl Fn(Request<Incoming>) -> F) {
@@ -51,13 +56,6 @@ async fn answer<F: Future<Output = Response>>(mut connection: Connection, handle
     if let Err(error) = builder.serve_connection(TokioIo::new(&mut connection), handler).await {
         tracing::debug!(%error, "a connection failed");
     }
-    let last_words = connection.is_oversized().then(|| {
-        reply::closing(&Problem::new(
-            StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE,
-            "request-too-large",
-            format!("the request line and headers are longer than {MAX_REQUEST_BYTES} bytes"),
-            "send a shorter request",
-        ))
-    });
+    let last_words = connection.is_oversized().then(|| reply::closing(&HttpError::HeadTooLarge));
     connection.close_with(&last_words.unwrap_or_default()).await;
 }

@@ -3,14 +3,15 @@
 use std::convert::Infallible;
 
 use bytes::Bytes;
-use http::header::{ACCEPT, ALLOW, CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER};
-use http::{HeaderMap, HeaderValue, StatusCode};
+use http::header::{ACCEPT, ALLOW, CACHE_CONTROL, CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER};
+use http::{HeaderMap, HeaderValue};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Either, Full, StreamBody};
 use hyper::body::Frame;
 
+use super::error::HttpError;
+use crate::advice::Advise;
 use crate::service::listing::Listing;
-use crate::service::problem::Problem;
 
 /// A long reply is written in pieces of this size, and other callers are served between them.
 const PIECE_BYTES: usize = 7 * 1024;
@@ -69,6 +70,9 @@ impl Style {
     }
 
     fn framed(self, mut values: Listing, framing: Framing) -> Response {
+        if self == Self::Json {
+            values.escape_for_json();
+        }
         let Framing(open, between, close) = framing;
         let length = open.len() + values.text_len() + between.len() * values.left().saturating_sub(1) + close.len();
         let piece = move |values: &mut Listing, open: &str| {
@@ -110,22 +114,27 @@ pub fn json(value: &serde_json::Value) -> Response {
     whole(JSON, format!("{value}\n"))
 }
 
-pub fn problem(problem: &Problem) -> Response {
-    let mut response = whole(HeaderValue::from_static(PROBLEM), problem.to_json());
-    *response.status_mut() = problem.status;
-    if let Some(seconds) = problem.retry_after {
-        response.headers_mut().insert(RETRY_AFTER, seconds.into());
+pub fn error(error: &HttpError) -> Response {
+    let mut response = whole(HeaderValue::from_static(PROBLEM), error.to_json());
+    *response.status_mut() = error.status();
+    let headers = response.headers_mut();
+    if let Some(seconds) = error.advice().retry_after_s {
+        headers.insert(RETRY_AFTER, seconds.into());
     }
-    if problem.status == StatusCode::METHOD_NOT_ALLOWED {
-        response.headers_mut().insert(ALLOW, HeaderValue::from_static("GET, POST"));
+    if let HttpError::BadMethod(_) = error {
+        headers.insert(ALLOW, HeaderValue::from_static("GET, POST"));
+    }
+    // The rest of the body is never read, so no request can follow it.
+    if let HttpError::BodyTooLarge { .. } = error {
+        headers.insert(CONNECTION, HeaderValue::from_static("close"));
     }
     response
 }
 
-/// A problem as the last bytes of a connection whose request was never read.
-pub fn closing(problem: &Problem) -> Vec<u8> {
-    let body = problem.to_json();
-    let retry = problem.retry_after.map(|seconds| format!("retry-after: {seconds}\r\n")).unwrap_or_default();
+/// An error as the last bytes of a connection whose request was never read.
+pub fn closing(error: &HttpError) -> Vec<u8> {
+    let body = error.to_json();
+    let retry = error.advice().retry_after_s.map(|seconds| format!("retry-after: {seconds}\r\n")).unwrap_or_default();
     let headers = format!("content-type: {PROBLEM}\r\ncache-control: no-store\r\nconnection: close\r\n{retry}");
-    format!("HTTP/1.1 {}\r\n{headers}content-length: {}\r\n\r\n{body}", problem.status, body.len()).into_bytes()
+    format!("HTTP/1.1 {}\r\n{headers}content-length: {}\r\n\r\n{body}", error.status(), body.len()).into_bytes()
 }

@@ -2,21 +2,20 @@
 
 use std::net::IpAddr;
 
+use http::HeaderMap;
 use http::header::{HOST, ORIGIN};
 use http::uri::Authority;
-use http::{HeaderMap, StatusCode};
 
-use crate::service::problem::Problem;
+use super::error::HttpError;
 
-pub fn check(headers: &HeaderMap) -> Result<(), Problem> {
-    let refuse = |cause, remedy| Err(Problem::new(StatusCode::FORBIDDEN, "forbidden-origin", cause, remedy));
+pub fn check(headers: &HeaderMap) -> Result<(), HttpError> {
     // An address typed into the browser comes with `none`.
     if headers.contains_key(ORIGIN) || headers.get("sec-fetch-site").is_some_and(|site| site != "none") {
-        return refuse("the request comes from a web page", "call from the server's side, with no Origin header");
+        return Err(HttpError::FromWebPage);
     }
     // A page whose own name has been pointed at the loopback address sends neither header.
     if headers.get(HOST).is_some_and(|host| !Authority::try_from(host.as_bytes()).is_ok_and(|host| is_local(&host))) {
-        return refuse("the Host header names another server", "call 127.0.0.1 or localhost");
+        return Err(HttpError::ForeignHost);
     }
     Ok(())
 }

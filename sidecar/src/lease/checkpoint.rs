@@ -12,7 +12,7 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize};
 use snowlease_core::lease::issuer::Checkpoint;
 
-use crate::sealed::Format;
+use crate::checksummed::Format;
 
 const FORMAT: Format = Format { kind: "snowlease-checkpoint", version: "1" };
 
@@ -43,7 +43,7 @@ impl CheckpointFile {
             Ok(file)
         };
         let file = open().with_context(|| format!("cannot use {}; mount a writable volume there", path.display()))?;
-        let checkpoint = match FORMAT.open::<Stored<Checkpoint>>(&bytes) {
+        let checkpoint = match FORMAT.decode::<Stored<Checkpoint>>(&bytes) {
             Ok(stored) if stored.pod_uid == pod_uid => stored.checkpoint,
             _ if bytes.is_empty() => Checkpoint::default(),
             unusable => {
@@ -56,7 +56,7 @@ impl CheckpointFile {
     }
 
     pub fn save(&self, checkpoint: &Checkpoint) -> io::Result<()> {
-        let line = FORMAT.seal(&Stored { pod_uid: self.pod_uid.clone(), checkpoint })?;
+        let line = FORMAT.encode(&Stored { pod_uid: self.pod_uid.clone(), checkpoint })?;
         self.file.write_all_at(line.as_bytes(), 0)
     }
 }

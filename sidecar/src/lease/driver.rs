@@ -19,7 +19,9 @@ use snowlease_crds::api::{ApiError, DatedApi, version_of};
 use snowlease_crds::{WorkerIdLease, lease_name};
 
 use crate::clock;
-use crate::service::Service;
+use crate::service::ids::Ids;
+use crate::service::metrics::Metrics;
+use crate::service::status::Tracker;
 
 /// The API server ends a watch after 290 s. One that outlasts this has lost its connection.
 const LONGEST_WATCH: Duration = Duration::from_secs(300);
@@ -27,7 +29,9 @@ const LONGEST_WATCH: Duration = Duration::from_secs(300);
 const SHORTEST_WATCH_MS: i64 = 1_000;
 
 pub struct LeaseDriver {
-    service: Arc<Service>,
+    ids: Arc<Ids>,
+    tracker: Arc<Tracker>,
+    metrics: Metrics,
     leases: DatedApi<WorkerIdLease>,
     pool: String,
     list: ListParams,
@@ -35,18 +39,33 @@ pub struct LeaseDriver {
 }
 
 impl LeaseDriver {
-    pub fn new(client: Client, service: Arc<Service>, pool: String, pod_uid: &str) -> Self {
+    pub fn new(
+        client: Client,
+        ids: Arc<Ids>,
+        tracker: Arc<Tracker>,
+        metrics: Metrics,
+        pool: String,
+        pod_uid: &str,
+    ) -> Self {
         let fields = format!("spec.holder.uid={pod_uid},spec.pool={pool}");
         let params = WatchParams::default().fields(&fields);
         let watch = Watch { api: Api::all(client.clone()), params, from: None, events: None };
-        Self { service, leases: DatedApi::all(client), pool, list: ListParams::default().fields(&fields), watch }
+        Self {
+            ids,
+            tracker,
+            metrics,
+            leases: DatedApi::all(client),
+            pool,
+            list: ListParams::default().fields(&fields),
+            watch,
+        }
     }
 
     /// Runs until the issuer has been stopped and has released its window. It may be dropped and called again.
     pub async fn run(&mut self) {
         loop {
-            let step = self.service.ids.with(|issuer, reading, save| issuer.step(reading, save));
-            self.service.status();
+            let step = self.ids.with(|issuer, reading, save| issuer.step(reading, save));
+            self.tracker.log_changes(&self.ids);
             let outcome = match step {
                 Step::Read => self.read().await,
                 Step::Write(write) => self.write(write).await,
@@ -56,8 +75,8 @@ impl LeaseDriver {
             if let Err(error) = outcome {
                 let expired = matches!(&error, ApiError::Refused(status) if status.code == 410);
                 let failure = if expired { Failure::Conflict } else { error.failure() };
-                self.service.tracker.note_error(&error);
-                self.service.ids.with(|issuer, reading, _| issuer.on_failure(failure, reading));
+                self.tracker.note_error(&error);
+                self.ids.with(|issuer, reading, _| issuer.on_failure(failure, reading));
                 self.watch.restart_from(None);
             }
         }
@@ -67,7 +86,7 @@ impl LeaseDriver {
         let sent = clock::mono();
         let reply = self.leases.list(&self.list).await?;
         let leases = reply.value.items.into_iter().map(Lease::from).collect();
-        self.service.ids.with(|issuer, reading, _| {
+        self.ids.with(|issuer, reading, _| {
             issuer.on_read(leases, ServerDate { date: reply.date, sent, received: reading.mono });
         });
         if self.watch.events.is_none() {
@@ -80,15 +99,15 @@ impl LeaseDriver {
         let (name, sent) = (lease_name(&self.pool, write.worker), clock::mono());
         let reply = self.leases.patch_status(&name, &WorkerIdLease::status_patch(write.version, &write.status)).await;
         match (write.purpose, reply.as_ref().map_err(ApiError::failure)) {
-            (Purpose::Open | Purpose::Renew, Ok(_)) => self.service.metrics.count_renewal("success"),
-            (Purpose::Open | Purpose::Renew, Err(Failure::Conflict)) => self.service.metrics.count_renewal("conflict"),
-            (Purpose::Open | Purpose::Renew, Err(Failure::Unknown)) => self.service.metrics.count_renewal("failure"),
+            (Purpose::Open | Purpose::Renew, Ok(_)) => self.metrics.count_renewal("success"),
+            (Purpose::Open | Purpose::Renew, Err(Failure::Conflict)) => self.metrics.count_renewal("conflict"),
+            (Purpose::Open | Purpose::Renew, Err(Failure::Unknown)) => self.metrics.count_renewal("failure"),
             (Purpose::GiveUp, Ok(_)) => tracing::info!(lease = name, "gave up a lease that it cannot use"),
             (Purpose::Release, Ok(_)) => tracing::info!(lease = name, "released the window"),
             (Purpose::GiveUp | Purpose::Release, Err(_)) => {}
         }
         let reply = reply?;
-        self.service.ids.with(|issuer, reading, save| {
+        self.ids.with(|issuer, reading, save| {
             let heard = ServerDate { date: reply.date, sent, received: reading.mono };
             issuer.on_written(reply.value.into(), heard, reading, save)
         });
@@ -98,10 +117,10 @@ impl LeaseDriver {
     async fn rest(&mut self, until: Mono) -> Result<(), ApiError> {
         tokio::select! {
             () = tokio::time::sleep(clock::span(until - clock::mono())) => {}
-            () = self.service.ids.clock_stepped.notified() => {}
+            () = self.ids.clock_stepped.notified() => {}
             change = self.watch.next_change() => {
                 let (worker, version) = change?;
-                self.service.ids.with(|issuer, _, _| issuer.on_change(worker, version));
+                self.ids.with(|issuer, _, _| issuer.on_change(worker, version));
             }
         }
         Ok(())

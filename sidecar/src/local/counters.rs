@@ -9,16 +9,15 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, anyhow, bail, ensure};
-use kube::{Resource, ResourceExt};
+use kube::ResourceExt;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
 use snowlease_core::sequence::stored::Count as IdCounterStatus;
 use snowlease_crds::api::Dated;
 use snowlease_crds::counter_plan::{Edit, next_edit, status_of};
 use snowlease_crds::{COUNTER_ANNOTATION, IdCounter, IdSequence};
 
-use crate::sealed::{Format, SealError};
+use crate::checksummed::{Format, FormatError};
 use crate::sequence::{SequenceError, clocks};
 
 const NAMESPACE: &str = "local";
@@ -36,7 +35,8 @@ impl Folder {
         let mut this = Self { files: folder.join("counters"), counters: Mutex::default() };
         let mut counters = BTreeMap::new();
         for path in manifests {
-            for sequence in read_manifests(path).with_context(|| format!("cannot use {}", path.display()))? {
+            for mut sequence in super::manifests::read(path)? {
+                sequence.metadata.namespace = Some(NAMESPACE.into());
                 let key = sequence.key();
                 ensure!(!counters.contains_key(&key), "two sequences have the key {key:?}; remove one");
                 let counter =
@@ -106,57 +106,13 @@ impl Folder {
     }
 }
 
-/// The sequences of a YAML file, or of the YAML files in a folder. Objects of other kinds are passed over.
-fn read_manifests(path: &Path) -> anyhow::Result<Vec<IdSequence>> {
-    let mut files = vec![path.to_owned()];
-    if path.is_dir() {
-        files = path.read_dir()?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<_>>()?;
-        files
-            .retain(|file| file.extension().is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|e| ending == *e)));
-    }
-    let mut sequences = Vec::new();
-    for file in files {
-        let documents: Vec<Value> = serde_saphyr::from_multiple(&std::fs::read_to_string(&file)?)?;
-        for document in documents.iter().flat_map(|d| d["items"].as_array().map_or(std::slice::from_ref(d), |i| i)) {
-            if document["kind"] == *IdSequence::kind(&()) {
-                sequences.push(read_sequence(document)?);
-            }
-        }
-    }
-    ensure!(!sequences.is_empty(), "it has no object of kind IdSequence");
-    Ok(sequences)
-}
-
-fn read_sequence(document: &Value) -> anyhow::Result<IdSequence> {
-    let version = IdSequence::api_version(&());
-    ensure!(document["apiVersion"] == *version, "an IdSequence needs the apiVersion {version}");
-    let name = document["metadata"]["name"].as_str().context("an IdSequence needs metadata.name")?;
-    let written = Some(&document["spec"]).filter(|spec| !spec.is_null()).cloned().unwrap_or(json!({}));
-    let spec = serde_json::from_value(written.clone()).with_context(|| format!("the spec of {name} is malformed"))?;
-    if let Some(field) = unknown_field(&written, &serde_json::to_value(&spec)?) {
-        bail!("the sequence {name} has the unknown field spec.{field}");
-    }
-    let mut sequence = IdSequence::new(name, spec);
-    sequence.metadata.namespace = Some(NAMESPACE.into());
-    Ok(sequence)
-}
-
-/// The types ignore unknown fields, so that old sidecars can read newer counters. In a manifest, one is a typing error.
-fn unknown_field(written: &Value, understood: &Value) -> Option<String> {
-    written.as_object()?.iter().filter(|(_, value)| !value.is_null()).find_map(|(name, value)| {
-        understood
-            .get(name)
-            .map_or(Some(name.clone()), |inner| Some(format!("{name}.{}", unknown_field(value, inner)?)))
-    })
-}
-
 fn load<T: DeserializeOwned>(path: &Path, format: Format, remedy: &str) -> anyhow::Result<Option<T>> {
     let bytes = match std::fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         read => read.with_context(|| format!("cannot read {}", path.display()))?,
     };
-    format.open(&bytes).map(Some).map_err(|error| match error {
-        SealError::OtherVersion(_) => anyhow!("cannot use {}: {error}", path.display()),
+    format.decode(&bytes).map(Some).map_err(|error| match error {
+        FormatError::OtherVersion(_) => anyhow!("cannot use {}: {error}", path.display()),
         _ => anyhow!("{} is damaged: {error}; {remedy}", path.display()),
     })
 }

@@ -20,7 +20,7 @@ use snowlease_core::lease::pool::Terms;
 use snowlease_core::time::UnixMs;
 use tokio::sync::watch;
 
-use crate::sealed::Format;
+use crate::checksummed::Format;
 
 const FORMAT: Format = Format { kind: "snowlease-mark", version: "1" };
 /// How far ahead of use the mark is put, and so how far a crash moves timestamps ahead.
@@ -50,7 +50,7 @@ impl MarkFile {
         let (path, layout) = (folder.join("mark"), terms.layout);
         let locked = lock(folder)?;
         let stored = match fs::read(&path) {
-            Ok(bytes) => FORMAT.open(&bytes).with_context(|| {
+            Ok(bytes) => FORMAT.decode(&bytes).with_context(|| {
                 format!(
                     "the mark in {} is damaged or unreadable, so IDs could repeat. If the clock is past the newest ID \
                      made here, delete the file; otherwise use a new folder with another --worker-id",

@@ -19,10 +19,10 @@ use socket2::SockRef;
 use tokio::net::{TcpListener, TcpSocket, UnixListener};
 use tokio::task::{AbortHandle, JoinSet};
 
+use crate::advice::{Advice, Advise};
 use crate::clock;
 use crate::net::connection::{Activity, Connection};
 use crate::net::socket::Socket;
-use crate::service::problem::Problem;
 
 /// On each socket.
 pub const MAX_CONNECTIONS: usize = 1024;
@@ -36,6 +36,18 @@ const SEND_BUFFER_BYTES: usize = 16 * 1024;
 /// Left alone, TCP would hold megabytes of unread requests for each connection.
 const RECEIVE_BUFFER_BYTES: u32 = 16 * 1024;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+#[derive(Debug, thiserror::Error)]
+#[error("this socket already has {limit} connections in use")]
+pub struct TooManyConnections {
+    limit: usize,
+}
+
+impl Advise for TooManyConnections {
+    fn advice(&self) -> Advice {
+        Advice::passing("too-many-connections", "reuse connections")
+    }
+}
 
 pub trait Listener {
     const IS_OPEN_TO_BROWSERS: bool;
@@ -88,11 +100,11 @@ pub fn bind_loopback(port: u16, protocol: &str) -> anyhow::Result<TcpListener> {
     Ok(listener)
 }
 
-/// Serves callers for ever. `refusal` puts a problem in the protocol's words.
+/// Serves callers for ever. `refusal` puts the error in the protocol's words.
 pub async fn accept<F: Future<Output = ()> + Send + 'static>(
     listener: impl Listener,
     limit: usize,
-    refusal: fn(&Problem) -> Vec<u8>,
+    refusal: fn(TooManyConnections) -> Vec<u8>,
     serve: impl Fn(Connection) -> F,
 ) -> anyhow::Result<()> {
     let (mut tasks, mut refusals) = (JoinSet::new(), JoinSet::new());
@@ -125,8 +137,7 @@ pub async fn accept<F: Future<Output = ()> + Send + 'static>(
             if refusals.len() >= MAX_REFUSALS {
                 refusals.abort_all();
             }
-            let cause = format!("this socket already has {limit} connections in use");
-            let words = refusal(&Problem::unavailable("too-many-connections", cause, "reuse connections"));
+            let words = refusal(TooManyConnections { limit });
             refusals.spawn(async move { connection.close_with(&words).await });
         }
         // A flood of connections must not keep those already accepted from being read.

@@ -7,8 +7,8 @@
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::command::Command;
+use super::error::RedisError;
 use super::parser::{self, MAX_COMMAND_BYTES, ParseError};
-use crate::service::problem::Problem;
 
 const MAX_PIPELINE_BYTES: usize = 4 << 20;
 const MAX_BYTES_IN_ALL: usize = 8 << 20;
@@ -36,16 +36,14 @@ impl Share {
     }
 }
 
-pub fn too_long() -> Problem {
-    let (one, all) = (MAX_PIPELINE_BYTES >> 20, MAX_BYTES_IN_ALL >> 20);
-    let cause = format!("too many commands are waiting: the limit is {one} MiB, and {all} MiB for all connections");
-    Problem::bad_request("pipeline-too-long", cause, "send shorter pipelines, or use NEXTID N")
+pub fn too_long() -> RedisError {
+    RedisError::PipelineTooLong { each_mib: MAX_PIPELINE_BYTES >> 20, all_mib: MAX_BYTES_IN_ALL >> 20 }
 }
 
 /// One command, `times` in a row.
 pub struct Repeated {
     /// `None` for a blank line.
-    pub command: Option<Result<Command, Problem>>,
+    pub command: Option<Result<Command, RedisError>>,
     pub times: usize,
     pub bytes: usize,
 }
@@ -122,7 +120,7 @@ pub struct Transaction {
 }
 
 impl Transaction {
-    pub fn queue(&mut self, command: Command, times: usize) -> Result<(), Problem> {
+    pub fn queue(&mut self, command: Command, times: usize) -> Result<(), RedisError> {
         if !self.is_aborted {
             self.share.grow(command.weight()).then_some(()).ok_or_else(too_long)?;
             self.commands.push((command, times));

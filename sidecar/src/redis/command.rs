@@ -1,7 +1,7 @@
 //! What a caller's words ask for. Beside the commands that draw, there are only those that clients send by themselves.
 
-use crate::service::Count;
-use crate::service::problem::Problem;
+use super::error::RedisError;
+use crate::service::batch_size::BatchSize;
 
 /// The key that gives snowflake IDs. Every other key names a sequence.
 const SNOWFLAKE: &str = "snowflake";
@@ -18,11 +18,11 @@ pub enum IdForm {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Command {
     Id(IdForm),
-    Ids(Count),
+    Ids(BatchSize),
     /// Takes `count` consecutive values, and answers with the last.
     Sequence {
         key: String,
-        count: Count,
+        count: BatchSize,
     },
     Chat(Chat),
     Multi,
@@ -46,14 +46,14 @@ pub enum Chat {
 }
 
 impl Command {
-    pub fn read(name: &[u8], arguments: &[impl AsRef<[u8]>]) -> Result<Self, Problem> {
+    pub fn read(name: &[u8], arguments: &[impl AsRef<[u8]>]) -> Result<Self, RedisError> {
         let arguments: Vec<&[u8]> = arguments.iter().map(AsRef::as_ref).collect();
         let is = |word: &[u8], known: &str| word.eq_ignore_ascii_case(known.as_bytes());
         let chat = match (&name.to_ascii_uppercase()[..], &arguments[..]) {
-            (b"INCR", [key]) => return Self::increment(key, Count::ONE),
-            (b"INCRBY", [key, count]) => return Self::increment(key, Count::parse(&quoted(count))?),
+            (b"INCR", [key]) => return Self::increment(key, BatchSize::ONE),
+            (b"INCRBY", [key, count]) => return Self::increment(key, BatchSize::parse(&quoted(count))?),
             (b"NEXTID", []) => return Ok(Self::Id(IdForm::Text)),
-            (b"NEXTID", [count]) => return Ok(Self::Ids(Count::parse(&quoted(count))?)),
+            (b"NEXTID", [count]) => return Ok(Self::Ids(BatchSize::parse(&quoted(count))?)),
             (b"MULTI", []) => return Ok(Self::Multi),
             (b"EXEC", []) => return Ok(Self::Exec),
             (b"DISCARD", []) => return Ok(Self::Discard),
@@ -71,33 +71,26 @@ impl Command {
                 Chat::Setting([("save", ""), ("appendonly", "no")].into_iter().find(|(known, _)| is(setting, known)))
             }
             (b"CLIENT" | b"COMMAND" | b"CONFIG", [what, ..]) => {
-                return Err(unknown(format!("unknown subcommand '{}' of '{}'", quoted(what), quoted(name))));
+                return Err(RedisError::UnknownSubcommand { command: quoted(name), subcommand: quoted(what) });
             }
             (b"INCR" | b"INCRBY" | b"NEXTID" | b"MULTI" | b"EXEC" | b"DISCARD", _)
             | (b"PING" | b"ECHO" | b"AUTH" | b"SELECT" | b"CLIENT" | b"CONFIG", _) => {
-                let cause = format!("wrong number of arguments for '{}' command", quoted(name).to_lowercase());
-                return Err(Problem::bad_request(
-                    "bad-arguments",
-                    cause,
-                    "draw with INCR KEY, INCRBY KEY N or NEXTID [N]",
-                ));
+                return Err(RedisError::BadArguments(quoted(name).to_lowercase()));
             }
-            // Clients look for Redis's own first words, to tell a missing feature from a failure.
-            _ => return Err(unknown(format!("unknown command '{}'", quoted(name)))),
+            _ => return Err(RedisError::UnknownCommand(quoted(name))),
         };
         Ok(Self::Chat(chat))
     }
 
-    fn increment(key: &[u8], count: Count) -> Result<Self, Problem> {
+    fn increment(key: &[u8], count: BatchSize) -> Result<Self, RedisError> {
         let key = key.trim_ascii();
         if !key.eq_ignore_ascii_case(SNOWFLAKE.as_bytes()) {
             Ok(Self::Sequence { key: String::from_utf8_lossy(key).into_owned(), count })
-        } else if count == Count::ONE {
+        } else if count == BatchSize::ONE {
             // redis-py spells every INCR as INCRBY KEY 1.
             Ok(Self::Id(IdForm::Integer))
         } else {
-            let cause = "snowflake IDs are not consecutive, so the numbers below the reply would not be yours";
-            Err(Problem::bad_request("not-consecutive", cause, "use NEXTID N for several IDs"))
+            Err(RedisError::NotConsecutive)
         }
     }
 
@@ -118,8 +111,4 @@ fn quoted(word: &[u8]) -> String {
         text.push('…');
     }
     text
-}
-
-fn unknown(cause: String) -> Problem {
-    Problem::bad_request("unknown-command", cause, "this is snowlease, which serves INCR, INCRBY and NEXTID")
 }

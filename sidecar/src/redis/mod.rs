@@ -2,6 +2,7 @@
 
 mod backlog;
 mod command;
+mod error;
 mod parser;
 #[cfg(test)]
 mod parser_laws;
@@ -13,9 +14,9 @@ mod wire;
 
 use std::sync::Arc;
 
-use crate::net::listener::{self, Listener, MAX_CONNECTIONS};
+use crate::net::listener::{self, Listener, MAX_CONNECTIONS, TooManyConnections};
 use crate::service::Service;
-use crate::service::problem::Problem;
+use error::RedisError;
 
 pub async fn serve(listener: impl Listener, service: Arc<Service>) -> anyhow::Result<()> {
     listener::accept(listener, MAX_CONNECTIONS, refusal, |connection| {
@@ -25,8 +26,8 @@ pub async fn serve(listener: impl Listener, service: Arc<Service>) -> anyhow::Re
     .await
 }
 
-fn refusal(problem: &Problem) -> Vec<u8> {
+fn refusal(error: TooManyConnections) -> Vec<u8> {
     let mut replies = reply::Replies::default();
-    replies.problem(problem);
+    replies.error(&RedisError::TooManyConnections(error));
     replies.bytes
 }

@@ -1,7 +1,8 @@
 //! Replies that have not been sent yet. Of those used here, only a map differs between RESP2 and RESP3.
 
 use super::command::{Chat, IdForm};
-use crate::service::problem::Problem;
+use super::error::RedisError;
+use crate::advice::{Advice, Advise};
 
 /// Clients choose their features by it. It is the oldest that has `HELLO`.
 const REDIS_VERSION: &str = "6.0.0";
@@ -59,18 +60,14 @@ impl Replies {
         if self.is_resp3 { self.number(b'%', pairs) } else { self.array(2 * pairs) }
     }
 
-    pub fn problem(&mut self, problem: &Problem) {
-        let kind = match problem.code {
-            "bad-protocol-version" => "NOPROTO",
-            "transaction-aborted" => "EXECABORT",
-            _ => "ERR",
-        };
+    pub fn error(&mut self, error: &RedisError) {
+        let Advice { code, remedy, .. } = error.advice();
         // A line end in the caller's own words would start a reply of their choosing.
-        let text = format!("{kind} {problem} [{}]", problem.code).replace(char::is_control, " ");
+        let text = format!("{} {error}; {remedy} [{code}]", error.prefix()).replace(char::is_control, " ");
         self.line(b'-', text.as_bytes());
     }
 
-    pub fn chat(&mut self, chat: &Chat) -> Result<(), Problem> {
+    pub fn chat(&mut self, chat: &Chat) -> Result<(), RedisError> {
         match chat {
             Chat::Ping => self.status("PONG"),
             Chat::Echo(text) => self.text(text),
@@ -91,14 +88,12 @@ impl Replies {
         Ok(())
     }
 
-    fn hello(&mut self, version: Option<u32>) -> Result<(), Problem> {
+    fn hello(&mut self, version: Option<u32>) -> Result<(), RedisError> {
         self.is_resp3 = match version {
             None => self.is_resp3,
             Some(2) => false,
             Some(3) => true,
-            Some(_) => {
-                return Err(Problem::bad_request("bad-protocol-version", "unsupported protocol version", "use 2 or 3"));
-            }
+            Some(_) => return Err(RedisError::BadProtocolVersion),
         };
         self.map(7);
         ["server", "snowlease", "version", REDIS_VERSION, "proto"].into_iter().for_each(|word| self.text(word));

@@ -2,15 +2,13 @@
 //!
 //! An ID is made only for a command that has arrived. Equal commands that arrived together are drawn for together.
 
-use snowlease_core::id::generator::Request;
-
 use super::backlog::{Repeated, Transaction};
 use super::command::{Command, IdForm};
+use super::error::RedisError;
 use super::wire::{End, Wire};
 use crate::net::connection::Connection;
-use crate::sequence::Shape;
-use crate::service::problem::Problem;
-use crate::service::{Count, Service};
+use crate::service::Service;
+use crate::service::batch_size::BatchSize;
 
 /// This many equal commands count as a batch, and so give way to callers who want one ID.
 const SMALLEST_BATCH: usize = 16;
@@ -20,11 +18,7 @@ pub async fn serve(connection: Connection, service: &Service) {
     let Err(end) = session.run().await;
     match end {
         End::Closed => {}
-        End::Garbled(error) => session.refuse(&Problem::bad_request(
-            "protocol-error",
-            format!("Protocol error: {error}"),
-            "reconnect, and send Redis commands",
-        )),
+        End::Garbled(error) => session.refuse(&RedisError::Garbled(error)),
         End::Failed(error) => return tracing::debug!(%error, "a connection failed"),
     }
     session.wire.close().await;
@@ -42,10 +36,10 @@ impl Session<'_> {
             let Repeated { command, times, .. } = self.wire.next().await?;
             match (command, &mut self.transaction) {
                 (None, _) => {}
-                (Some(Err(problem)), _) => {
+                (Some(Err(error)), _) => {
                     // Its EXEC may be among the commands that found no room.
-                    self.transaction.take_if(|_| problem.code == "pipeline-too-long");
-                    self.abort_with(&problem, times).await?;
+                    self.transaction.take_if(|_| matches!(error, RedisError::PipelineTooLong { .. }));
+                    self.abort_with(&error, times).await?;
                 }
                 (Some(Ok(step @ (Command::Multi | Command::Exec | Command::Discard | Command::Quit))), _) => {
                     for _ in 0..times {
@@ -54,7 +48,7 @@ impl Session<'_> {
                 }
                 (Some(Ok(command)), Some(transaction)) => match transaction.queue(command, times) {
                     Ok(()) => (0..times).for_each(|_| self.wire.replies.status("QUEUED")),
-                    Err(problem) => self.abort_with(&problem, times).await?,
+                    Err(error) => self.abort_with(&error, times).await?,
                 },
                 (Some(Ok(command)), None) => self.repeat(&command, times).await?,
             }
@@ -63,7 +57,6 @@ impl Session<'_> {
 
     /// Runs a command that opens or ends a transaction, or the connection.
     async fn step(&mut self, step: &Command) -> Result<(), End> {
-        let misplaced = |cause| Problem::bad_request("bad-transaction", cause, "send MULTI, the commands, then EXEC");
         match (step, self.transaction.take()) {
             (Command::Quit, _) => {
                 self.wire.replies.status("OK");
@@ -75,15 +68,11 @@ impl Session<'_> {
             }
             (Command::Multi, open) => {
                 self.transaction = open;
-                self.refuse(&misplaced("MULTI calls can not be nested"));
+                self.refuse(&RedisError::NestedTransaction);
             }
-            (_, None) => self.refuse(&misplaced("there is no MULTI to end")),
+            (_, None) => self.refuse(&RedisError::NoTransaction),
             (Command::Discard, Some(_)) => self.wire.replies.status("OK"),
-            (_, Some(transaction)) if transaction.is_aborted => self.refuse(&Problem::bad_request(
-                "transaction-aborted",
-                "Transaction discarded because of previous errors",
-                "correct the command that failed",
-            )),
+            (_, Some(transaction)) if transaction.is_aborted => self.refuse(&RedisError::TransactionAborted),
             (_, Some(transaction)) => {
                 self.wire.replies.array(transaction.commands.iter().map(|(_, times)| times).sum());
                 for (command, times) in &transaction.commands {
@@ -106,7 +95,7 @@ impl Session<'_> {
             match answered {
                 Ok(answered) => times -= answered,
                 // The repeats would fail too, each after the same wait.
-                Err(problem) => return self.abort_with(&problem, times).await,
+                Err(error) => return self.abort_with(&error, times).await,
             }
             self.wire.share_the_thread().await?;
         }
@@ -115,12 +104,13 @@ impl Session<'_> {
 
     /// Answers at least one of `times` requests for an ID, and says how many.
     #[inline]
-    async fn ids(&mut self, form: IdForm, times: usize) -> Result<usize, Problem> {
+    async fn ids(&mut self, form: IdForm, times: usize) -> Result<usize, RedisError> {
         // A window that is too small for all may still hold some.
         if times >= SMALLEST_BATCH
-            && let Ok(runs) = self.service.ids.many(Request::plain(times as u32)).await
+            && let Some(all) = BatchSize::new(times)
+            && let Ok(ids) = self.service.ids(all).await
         {
-            runs.into_iter().flatten().for_each(|id| self.wire.replies.id(id, form));
+            ids.for_each(|id| self.wire.replies.id(id, form));
             return Ok(times);
         }
         let id = self.service.id().await?;
@@ -128,13 +118,13 @@ impl Session<'_> {
         Ok(1)
     }
 
-    async fn batch(&mut self, count: Count) -> Result<Result<usize, Problem>, End> {
-        let runs = match self.service.ids.many(Request::plain(count.get())).await {
-            Ok(runs) => runs,
-            Err(refusal) => return Ok(Err(refusal.into())),
+    async fn batch(&mut self, count: BatchSize) -> Result<Result<usize, RedisError>, End> {
+        let ids = match self.service.ids(count).await {
+            Ok(ids) => ids,
+            Err(error) => return Ok(Err(error.into())),
         };
         self.wire.replies.array(count.get() as usize);
-        for id in runs.into_iter().flatten() {
+        for id in ids {
             self.wire.replies.id(id, IdForm::Text);
             self.wire.share_the_thread().await?;
         }
@@ -142,32 +132,31 @@ impl Session<'_> {
     }
 
     /// Answers at least one of `times` requests for `count` values, and says how many.
-    async fn values(&mut self, key: &str, count: Count, times: usize) -> Result<usize, Problem> {
-        let sequences = &self.service.sequences;
-        if count == Count::ONE
-            && let Some(all) = Count::new(times).filter(|&all| all != Count::ONE)
-            && let Some(Ok(values)) = sequences.try_next(key, all, Shape::Integers)
+    async fn values(&mut self, key: &str, count: BatchSize, times: usize) -> Result<usize, RedisError> {
+        if count == BatchSize::ONE
+            && let Some(all) = BatchSize::new(times).filter(|&all| all != BatchSize::ONE)
+            && let Some(values) = self.service.integers_in_hand(key, all)
         {
             values.for_each(|value| self.wire.replies.integer(value));
             return Ok(times);
         }
-        let values = sequences.next(key, count, Shape::Consecutive).await?;
-        self.wire.replies.integer(values.last().unwrap_or_default());
+        let last = self.service.last_of_range(key, count).await?;
+        self.wire.replies.integer(last);
         Ok(1)
     }
 
     /// Refuses `times` commands, and with them any transaction that is open.
-    async fn abort_with(&mut self, problem: &Problem, times: usize) -> Result<(), End> {
+    async fn abort_with(&mut self, error: &RedisError, times: usize) -> Result<(), End> {
         self.transaction.iter_mut().for_each(Transaction::abort);
         for _ in 0..times {
-            self.refuse(problem);
+            self.refuse(error);
             self.wire.share_the_thread().await?;
         }
         Ok(())
     }
 
-    fn refuse(&mut self, problem: &Problem) {
-        self.service.metrics.count_refusal(problem);
-        self.wire.replies.problem(problem);
+    fn refuse(&mut self, error: &RedisError) {
+        self.service.count_refusal(error);
+        self.wire.replies.error(error);
     }
 }

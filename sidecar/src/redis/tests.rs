@@ -39,9 +39,9 @@ proptest! {
 
     #[test]
     fn an_error_is_one_short_line_whatever_the_caller_sent(name in pieces(), arguments in vec(pieces(), 0..4)) {
-        if let Err(problem) = Command::read(&name, &arguments) {
+        if let Err(error) = Command::read(&name, &arguments) {
             let mut replies = Replies::default();
-            replies.problem(&problem);
+            replies.error(&error);
             let line = replies.bytes.strip_suffix(b"\r\n").unwrap();
             prop_assert!(line.len() < 1_024 && !line.contains(&b'\r') && !line.contains(&b'\n'));
         }

@@ -1,12 +1,26 @@
 //! Why a sequence gave no value, and whether waiting can help.
 
-use http::StatusCode;
 use snowlease_core::sequence::Exhausted;
 use snowlease_crds::{InvalidSequence, Store};
 
 use super::stores::{SecretError, StoreError};
 use super::{LONGEST_WAIT_MS, MAX_SEQUENCES, MAX_WAITERS};
-use crate::service::problem::Problem;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    BadKey,
+    WrongShape,
+    Unknown,
+    Invalid,
+    Stopped,
+    Exhausted,
+    PeriodExhausted,
+    Limit,
+    Misconfigured,
+    Unavailable,
+    #[expect(dead_code, reason = "no sequence refuses for this reason yet")]
+    Stopping,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum SequenceError {
@@ -50,62 +64,60 @@ impl SequenceError {
         )
     }
 
-    pub fn code(&self) -> &'static str {
+    pub fn kind(&self) -> ErrorKind {
+        self.classify().0
+    }
+
+    pub fn remedy(&self) -> &'static str {
         self.classify().1
     }
 
-    pub fn problem(&self, key: &str) -> Problem {
-        let (status, code, remedy) = self.classify();
-        let retry_after = match self {
+    pub fn retry_after_s(&self) -> Option<u32> {
+        match self {
             Self::Exhausted(Exhausted::Period { lasts_ms, .. }) => u32::try_from(lasts_ms / 1000 + 1).ok(),
             Self::TooManySequences | Self::TooManyWaiters => Some(1),
             _ => Some(1).filter(|_| !self.is_lasting()),
-        };
-        let key: String = key.chars().take(253).collect();
-        Problem { retry_after, ..Problem::new(status, code, format!("the sequence {key:?}: {self}"), remedy) }
+        }
     }
 
-    fn classify(&self) -> (StatusCode, &'static str, &'static str) {
-        let bad_request = |code, remedy| (StatusCode::BAD_REQUEST, code, remedy);
-        let unavailable = |code, remedy| (StatusCode::SERVICE_UNAVAILABLE, code, remedy);
-        let misconfigured = |remedy| unavailable("store-misconfigured", remedy);
-        let limit = |remedy| (StatusCode::TOO_MANY_REQUESTS, "sequence-limit", remedy);
+    fn classify(&self) -> (ErrorKind, &'static str) {
         match self {
-            Self::BadKey(_) => bad_request("bad-sequence-key", "use the key that `kubectl get idsequences` shows"),
+            Self::BadKey(_) => (ErrorKind::BadKey, "use the key that `kubectl get idsequences` shows"),
             Self::Unknown => (
-                StatusCode::NOT_FOUND,
-                "unknown-sequence",
+                ErrorKind::Unknown,
                 "see the keys in `kubectl get idsequences`, or create one in this pod's namespace; in local mode, pass \
                  its manifest with --sequences",
             ),
-            Self::Invalid(_) => unavailable("invalid-sequence", "correct the IdSequence"),
-            Self::Unopened => unavailable("store-unavailable", "retry; if it lasts, check that the operator runs"),
+            Self::Invalid(_) => (ErrorKind::Invalid, "correct the IdSequence"),
+            Self::Unopened => (ErrorKind::Unavailable, "retry; if it lasts, check that the operator runs"),
             Self::Stopped { .. } => {
-                unavailable("sequence-stopped", "set the IdSequence's spec.floor above every value ever issued")
+                (ErrorKind::Stopped, "set the IdSequence's spec.floor above every value ever issued")
             }
             Self::Exhausted(Exhausted::Period { .. }) => {
-                unavailable("sequence-exhausted", "wait for the next period, or move to a sequence with more digits")
+                (ErrorKind::PeriodExhausted, "wait for the next period, or move to a sequence with more digits")
             }
-            Self::Exhausted(_) => {
-                (StatusCode::CONFLICT, "sequence-exhausted", "raise spec.max, or move to another sequence")
-            }
-            Self::NotIntegers => bad_request("wrong-sequence-shape", "draw from /v1/sequences/NAME/next"),
-            Self::NotConsecutive(_) => {
-                bad_request("wrong-sequence-shape", "use INCR, or /v1/sequences/NAME/next?count=N")
-            }
-            Self::TooManySequences => limit("check the names that callers ask for"),
-            Self::TooManyWaiters => limit("retry, or ask for batches"),
-            Self::Contended => unavailable("store-unavailable", "retry; if it lasts, raise the sequence's step"),
+            Self::Exhausted(_) => (ErrorKind::Exhausted, "raise spec.max, or move to another sequence"),
+            Self::NotIntegers => (ErrorKind::WrongShape, "draw from /v1/sequences/NAME/next"),
+            Self::NotConsecutive(_) => (ErrorKind::WrongShape, "use INCR, or /v1/sequences/NAME/next?count=N"),
+            Self::TooManySequences => (ErrorKind::Limit, "check the names that callers ask for"),
+            Self::TooManyWaiters => (ErrorKind::Limit, "retry, or ask for batches"),
+            Self::Contended => (ErrorKind::Unavailable, "retry; if it lasts, raise the sequence's step"),
             Self::Cluster(_) | Self::Store(_, StoreError::Unreachable(_)) => {
-                unavailable("store-unavailable", "retry; values flow again as soon as the store answers")
+                (ErrorKind::Unavailable, "retry; values flow again as soon as the store answers")
             }
-            Self::Disk(_) => unavailable("store-unavailable", "free the disk, or make the folder writable"),
-            Self::Store(_, StoreError::Secret(SecretError::Missing)) => misconfigured(
+            Self::Disk(_) => (ErrorKind::Unavailable, "free the disk, or make the folder writable"),
+            Self::Store(_, StoreError::Secret(SecretError::Missing)) => (
+                ErrorKind::Misconfigured,
                 "list the Secret in the pod's annotation snowlease.dev/store-secrets; in local mode, pass --store-secrets",
             ),
-            Self::Store(_, StoreError::Secret(_) | StoreError::Untrusted(_)) => misconfigured("correct the Secret"),
-            Self::Store(_, StoreError::Denied(_)) => misconfigured("correct the Secret, or grant its user access"),
-            Self::Store(_, StoreError::NoRow | StoreError::SeveralRows | StoreError::Refused(_)) => misconfigured(
+            Self::Store(_, StoreError::Secret(_) | StoreError::Untrusted(_)) => {
+                (ErrorKind::Misconfigured, "correct the Secret")
+            }
+            Self::Store(_, StoreError::Denied(_)) => {
+                (ErrorKind::Misconfigured, "correct the Secret, or grant its user access")
+            }
+            Self::Store(_, StoreError::NoRow | StoreError::SeveralRows | StoreError::Refused(_)) => (
+                ErrorKind::Misconfigured,
                 "check the sequence's key and table; a database needs exactly one row for the key, which you insert",
             ),
         }

@@ -14,7 +14,6 @@ mod stores;
 mod supplier;
 
 use std::collections::{BTreeMap, HashMap};
-use std::io::Write;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -24,13 +23,10 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
 use crate::clock;
-use crate::service::Count;
-use crate::service::listing::Listing;
-use crate::service::problem::Problem;
-pub use error::SequenceError;
+pub use error::{ErrorKind, SequenceError};
 use fetcher::Fetcher;
 pub use ledger::Ledger;
-pub use report::{SequenceStatus, register_metrics};
+pub use report::SequenceStatus;
 use slot::{Caller, Slot};
 use stores::Stores;
 use supplier::Supplier;
@@ -94,20 +90,19 @@ impl Sequences {
 
     /// Answers from memory, or with `None` if the caller has to await [`Self::next`].
     #[inline]
-    pub fn try_next(&self, key: &str, count: Count, shape: Shape) -> Option<Result<Values, Problem>> {
+    pub fn try_next(&self, key: &str, count: u32, shape: Shape) -> Option<Result<Values, SequenceError>> {
         let (want, shape) = want(count, shape);
-        let answer = self.slots.lock().get_mut(key)?.answer(want, shape, clocks())?;
-        Some(answer.map_err(|error| error.problem(key)))
+        self.slots.lock().get_mut(key)?.answer(want, shape, clocks())
     }
 
-    pub async fn next(&self, key: &str, count: Count, shape: Shape) -> Result<Values, Problem> {
+    pub async fn next(&self, key: &str, count: u32, shape: Shape) -> Result<Values, SequenceError> {
         match self.try_next(key, count, shape) {
             Some(answer) => answer,
-            None => self.wait(key, count, shape).await.map_err(|error| error.problem(key)),
+            None => self.wait(key, count, shape).await,
         }
     }
 
-    async fn wait(&self, key: &str, count: Count, shape: Shape) -> Result<Values, SequenceError> {
+    async fn wait(&self, key: &str, count: u32, shape: Shape) -> Result<Values, SequenceError> {
         snowlease_crds::check_key(key).map_err(SequenceError::BadKey)?;
         let ((want, shape), (reply, mut answer)) = (want(count, shape), oneshot::channel());
         {
@@ -149,30 +144,10 @@ impl Sequences {
     }
 }
 
-/// Values as text, which is made only as the caller reads.
-pub fn listing(mut values: Values) -> Listing {
-    let count = values.len();
-    if let Some(label) = values.label().cloned() {
-        let width = label.digits as usize;
-        return Listing::new(count, count * (label.text.len() + width), move |out| {
-            let _infallible =
-                write!(out, "{}{:0width$}", label.text, label.count_of(values.next().unwrap_or_default()));
-        });
-    }
-    let digits = |value: i64| value.checked_ilog10().map_or(1, |log| log as usize + 1);
-    let text_len = match (values.clone().next().map(digits), values.clone().last().map(digits)) {
-        (Some(first), Some(last)) if first == last => first * count,
-        _ => values.clone().map(digits).sum(),
-    };
-    Listing::new(count, text_len, move |out| {
-        out.extend_from_slice(itoa::Buffer::new().format(values.next().unwrap_or_default()).as_bytes());
-    })
-}
-
-fn want(count: Count, shape: Shape) -> (Want, Shape) {
+fn want(count: u32, shape: Shape) -> (Want, Shape) {
     // One value is consecutive whatever the stride.
-    let shape = if shape == Shape::Consecutive && count == Count::ONE { Shape::Integers } else { shape };
-    (Want { count: count.get().into(), unbroken: shape == Shape::Consecutive }, shape)
+    let shape = if shape == Shape::Consecutive && count == 1 { Shape::Integers } else { shape };
+    (Want { count: count.into(), unbroken: shape == Shape::Consecutive }, shape)
 }
 
 #[inline]

@@ -1,9 +1,5 @@
 //! Sequences in `/v1/status` and the metrics.
 
-use std::collections::BTreeMap;
-
-use prometheus_client::metrics::{counter::Counter, family::Family, gauge::Gauge};
-use prometheus_client::registry::Registry;
 use serde::Serialize;
 
 use super::slot::Slot;
@@ -21,7 +17,7 @@ pub struct SequenceStatus {
     pub problem: Option<String>,
     /// Whether it has ever had a segment. Other entries are soon forgotten.
     #[serde(skip)]
-    proven: bool,
+    pub proven: bool,
 }
 
 impl SequenceStatus {
@@ -36,22 +32,4 @@ impl SequenceStatus {
             proven: slot.form.is_some(),
         }
     }
-}
-
-pub fn register_metrics(registry: &mut Registry, sequences: &BTreeMap<String, SequenceStatus>) {
-    let (issued, held) = (Family::<_, Counter>::default(), Family::<_, Gauge>::default());
-    let fetches = Family::<_, Counter>::default();
-    // A caller can make up any name, and each would be a new series.
-    for (key, sequence) in sequences.iter().filter(|(_, sequence)| sequence.proven) {
-        issued.get_or_create(&[("key", key.clone())]).inc_by(sequence.issued);
-        held.get_or_create(&[("key", key.clone())]).set(sequence.held);
-        for (outcome, count) in
-            [("ok", sequence.fetches), ("conflict", sequence.conflicts), ("error", sequence.failed_fetches)]
-        {
-            fetches.get_or_create(&[("key", key.clone()), ("outcome", outcome.into())]).inc_by(count);
-        }
-    }
-    registry.register("sequence_values_issued", "Sequence values issued", issued);
-    registry.register("sequence_values_held", "Sequence values in hand", held);
-    registry.register("sequence_fetches", "Attempts to take a segment from a store", fetches);
 }

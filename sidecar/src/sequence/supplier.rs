@@ -121,7 +121,7 @@ impl Supplier {
             // That a large strict batch does not fit says nothing about a smaller one.
             slot.refuse(&error, demand.least == 1 || !matches!(error, SequenceError::Exhausted(_)));
         }
-        let changed = slot.trouble.as_ref().is_none_or(|old| old.code() != error.code());
+        let changed = slot.trouble.as_ref().is_none_or(|old| old.kind() != error.kind());
         if changed && (error != SequenceError::Unknown || slot.form.is_some()) {
             tracing::warn!(key = &*self.key, held = slot.dispenser.held(), %error, "a sequence cannot fetch");
         }

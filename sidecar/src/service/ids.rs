@@ -1,6 +1,7 @@
 //! The issuer, shared by the two threads and tied to the real clock and checkpoint.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::io;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use prometheus_client::metrics::counter::Counter;
@@ -12,28 +13,21 @@ use snowlease_core::lease::issuer::{Checkpoint, ClockSteps, Issuer};
 use tokio::sync::Notify;
 
 use crate::clock;
-use crate::lease::checkpoint::CheckpointFile;
-use crate::local::mark::MarkFile;
 
 /// The longest that a caller waits for the layout's rate or for the clock.
 const LONGEST_WAIT: Duration = Duration::from_millis(LONGEST_BATCH_MS as u64 + 5_000);
 
-pub enum Store {
-    Pod(CheckpointFile),
-    Local(Arc<MarkFile>),
-}
+/// Puts a checkpoint where the next process will find it.
+type WriteCheckpoint = Box<dyn Fn(&Checkpoint) -> io::Result<()> + Send>;
 
 struct Recorder {
-    store: Store,
+    write: WriteCheckpoint,
     is_failing: bool,
 }
 
 impl Recorder {
     fn save(&mut self, checkpoint: &Checkpoint) -> bool {
-        let saved = match &self.store {
-            Store::Pod(file) => file.save(checkpoint),
-            Store::Local(file) => file.save(checkpoint),
-        };
+        let saved = (self.write)(checkpoint);
         match (&saved, self.is_failing) {
             (Err(error), false) => tracing::error!(%error, "cannot write the checkpoint"),
             (Ok(()), true) => tracing::info!("the checkpoint can be written again"),
@@ -59,11 +53,15 @@ pub struct Ids {
 }
 
 impl Ids {
-    pub fn new(pod_uid: String, checkpoint: Checkpoint, store: Store) -> Self {
+    pub fn new(
+        pod_uid: String,
+        checkpoint: Checkpoint,
+        write: impl Fn(&Checkpoint) -> io::Result<()> + Send + 'static,
+    ) -> Self {
         let (high, low) = uuid::Uuid::new_v4().as_u64_pair();
         let issuer = Issuer::new(pod_uid, checkpoint, high ^ low);
         Self {
-            shared: Mutex::new((issuer, Recorder { store, is_failing: false })),
+            shared: Mutex::new((issuer, Recorder { write: Box::new(write), is_failing: false })),
             batch_queue: tokio::sync::Mutex::default(),
             clock_stepped: Notify::new(),
             issued: Counter::default(),

@@ -6,19 +6,23 @@ use std::io::Write;
 
 use snowlease_core::id::generator::Run;
 use snowlease_core::id::shard::{SUFFIX_DIGITS, Suffix};
+use snowlease_core::sequence::Values;
 
 type WriteNext = Box<dyn FnMut(&mut Vec<u8>) + Send>;
 
 pub struct Listing {
     left: usize,
-    text_len: usize,
+    /// What every value begins with: a dated serial's prefix and date. It is the only text that a user chooses.
+    label: String,
+    /// The length of all that `write_next` writes.
+    unlabelled_len: usize,
     write_next: WriteNext,
 }
 
 impl Listing {
-    /// `write_next` appends one value each time, `text_len` bytes in all. No value holds a line end or needs escaping in JSON.
+    /// `write_next` appends one value each time, `text_len` bytes in all, with no line end and nothing that JSON escapes.
     pub fn new(count: usize, text_len: usize, write_next: impl FnMut(&mut Vec<u8>) + Send + 'static) -> Self {
-        Self { left: count, text_len, write_next: Box::new(write_next) }
+        Self { left: count, label: String::new(), unlabelled_len: text_len, write_next: Box::new(write_next) }
     }
 
     pub fn of_ids(runs: Vec<Run>, suffix: Option<Suffix>) -> Self {
@@ -33,14 +37,41 @@ impl Listing {
         })
     }
 
+    pub fn of_values(mut values: Values) -> Self {
+        let count = values.len();
+        if let Some(label) = values.label().cloned() {
+            let (text, width) = (label.text.clone(), label.digits as usize);
+            let counts = Self::new(count, count * width, move |out| {
+                let _infallible = write!(out, "{:0width$}", label.count_of(values.next().unwrap_or_default()));
+            });
+            return Self { label: text, ..counts };
+        }
+        // Values ascend, so if the first is as long as the last, all are.
+        let text_len = match (values.clone().next().map(digits), values.clone().last().map(digits)) {
+            (Some(first), Some(last)) if first == last => first * count,
+            _ => values.clone().map(digits).sum(),
+        };
+        Self::new(count, text_len, move |out| {
+            out.extend_from_slice(itoa::Buffer::new().format(values.next().unwrap_or_default()).as_bytes());
+        })
+    }
+
+    /// Makes each value fit to stand between the quotes of a JSON string.
+    pub fn escape_for_json(&mut self) {
+        if !self.label.is_empty() {
+            let quoted = serde_json::Value::from(self.label.as_str()).to_string();
+            self.label = quoted[1..quoted.len() - 1].to_owned();
+        }
+    }
+
     /// How many values are still to be written.
     pub fn left(&self) -> usize {
         self.left
     }
 
-    /// The length of all the values together, without anything between them.
+    /// The length of all the values together, without anything between them. Ask before any is written.
     pub fn text_len(&self) -> usize {
-        self.text_len
+        self.left * self.label.len() + self.unlabelled_len
     }
 
     /// Appends the next value, if there is one.
@@ -48,13 +79,17 @@ impl Listing {
     pub fn write_next(&mut self, out: &mut Vec<u8>) {
         if let Some(left) = self.left.checked_sub(1) {
             self.left = left;
+            out.extend_from_slice(self.label.as_bytes());
             (self.write_next)(out);
         }
     }
 }
 
+fn digits(number: i64) -> usize {
+    number.checked_ilog10().map_or(1, |log| log as usize + 1)
+}
+
 fn digits_in(run: &Run) -> usize {
-    let digits = |id: i64| id.checked_ilog10().map_or(1, |log| log as usize + 1);
     match run.bounds() {
         (least, most) if digits(least) == digits(most) => digits(least) * run.len(),
         _ => run.map(digits).sum(),

@@ -1,9 +1,10 @@
-//! What the sidecar offers, whichever protocol asks.
+//! What the sidecar offers. Every protocol draws through [`Service`], and through nothing else.
 
+pub mod batch_size;
+pub mod error;
 pub mod ids;
 pub mod listing;
 pub mod metrics;
-pub mod problem;
 pub mod status;
 pub mod uuids;
 
@@ -11,42 +12,20 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use serde_json::Value;
-use snowlease_core::id::generator::Request;
+use snowlease_core::id::generator::{Request, Run};
 use snowlease_core::id::layout::Layout;
 use snowlease_core::id::shard::{self, Description, Gene, ShardKey};
+use snowlease_core::sequence::Values;
 
-use crate::sequence::Sequences;
-use crate::service::ids::Ids;
-use crate::service::listing::Listing;
-use crate::service::metrics::Metrics;
-use crate::service::problem::Problem;
-use crate::service::status::{Status, Tracker};
-use crate::service::uuids::Uuids;
-
-pub const MAX_COUNT: u32 = 100_000;
-
-/// How many values one request asks for: from 1 to [`MAX_COUNT`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Count(u32);
-
-impl Count {
-    pub const ONE: Self = Self(1);
-
-    pub fn new(count: usize) -> Option<Self> {
-        u32::try_from(count).ok().filter(|count| (1..=MAX_COUNT).contains(count)).map(Self)
-    }
-
-    pub fn parse(text: &str) -> Result<Self, Problem> {
-        text.trim().parse().ok().and_then(Self::new).ok_or_else(|| {
-            let cause = format!("the count {text:?} is not a whole number from 1 to {MAX_COUNT}");
-            Problem::bad_request("bad-count", cause, "ask for a count in that range, in several requests if need be")
-        })
-    }
-
-    pub fn get(self) -> u32 {
-        self.0
-    }
-}
+use crate::advice::Advise;
+use crate::sequence::{Sequences, Shape};
+use batch_size::BatchSize;
+use error::ServiceError;
+use ids::Ids;
+use listing::Listing;
+use metrics::Metrics;
+use status::{Status, Tracker};
+use uuids::Uuids;
 
 /// How an ID must route.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -61,43 +40,93 @@ pub enum Routing {
 }
 
 pub struct Service {
-    pub ids: Arc<Ids>,
-    pub tracker: Arc<Tracker>,
-    pub metrics: Metrics,
-    pub sequences: Sequences,
+    ids: Arc<Ids>,
+    tracker: Arc<Tracker>,
+    metrics: Metrics,
+    sequences: Sequences,
     uuids: Uuids,
 }
 
 impl Service {
-    pub fn new(ids: Arc<Ids>, tracker: Arc<Tracker>, sequences: Sequences) -> Self {
-        Self { ids, tracker, metrics: Metrics::default(), sequences, uuids: Uuids::default() }
+    pub fn new(ids: Arc<Ids>, tracker: Arc<Tracker>, metrics: Metrics, sequences: Sequences) -> Self {
+        Self { ids, tracker, metrics, sequences, uuids: Uuids::default() }
     }
 
     #[inline]
-    pub async fn id(&self) -> Result<i64, Problem> {
+    pub async fn id(&self) -> Result<i64, ServiceError> {
         Ok(self.ids.one(Gene::ANY).await?)
     }
 
-    pub async fn ids(&self, count: Count, routing: &Routing) -> Result<Listing, Problem> {
-        let (gene, suffix) = match routing {
-            Routing::Any => (Gene::ANY, None),
-            Routing::Gene { key, shards } => (Gene::new(key, shards.get().into(), &self.ids.layout()?)?, None),
-            Routing::Suffix(key) => (Gene::ANY, Some(key.suffix())),
-        };
-        Ok(Listing::of_ids(self.ids.many(Request { count: count.get(), gene }).await?, suffix))
+    #[inline]
+    pub async fn ids(&self, size: BatchSize) -> Result<impl Iterator<Item = i64> + use<>, ServiceError> {
+        Ok(self.runs(size, Gene::ANY).await?.into_iter().flatten())
     }
 
-    pub fn uuids(&self, version: uuids::Version, count: Count) -> Listing {
-        self.uuids.list(version, count.get() as usize, &self.ids)
+    pub async fn list_ids(&self, size: BatchSize, routing: &Routing) -> Result<Listing, ServiceError> {
+        let (gene, suffix) = match routing {
+            Routing::Any => (Gene::ANY, None),
+            Routing::Gene { key, shards } => (Gene::new(key, shards.get().into(), &self.layout()?)?, None),
+            Routing::Suffix(key) => (Gene::ANY, Some(key.suffix())),
+        };
+        Ok(Listing::of_ids(self.runs(size, gene).await?, suffix))
+    }
+
+    #[inline]
+    async fn runs(&self, size: BatchSize, gene: Gene) -> Result<Vec<Run>, ServiceError> {
+        Ok(self.ids.many(Request { count: size.get(), gene }).await?)
+    }
+
+    pub fn list_uuids(&self, version: uuids::Version, size: BatchSize) -> Listing {
+        self.uuids.list(version, size.get() as usize, &self.ids)
+    }
+
+    /// A sequence's next values, as text.
+    pub async fn list_values(&self, key: &str, size: BatchSize) -> Result<Listing, ServiceError> {
+        self.values(key, size, Shape::Text).await.map(Listing::of_values)
+    }
+
+    /// Takes consecutive integers from a sequence, and gives the last, which stands for all.
+    #[inline]
+    pub async fn last_of_range(&self, key: &str, size: BatchSize) -> Result<i64, ServiceError> {
+        Ok(self.values(key, size, Shape::Consecutive).await?.last().unwrap_or_default())
+    }
+
+    /// Integers from a sequence, only if all of them can be had without waiting.
+    #[inline]
+    pub fn integers_in_hand(&self, key: &str, size: BatchSize) -> Option<Values> {
+        self.sequences.try_next(key, size.get(), Shape::Integers)?.ok()
+    }
+
+    #[inline]
+    async fn values(&self, key: &str, size: BatchSize, shape: Shape) -> Result<Values, ServiceError> {
+        self.sequences.next(key, size.get(), shape).await.map_err(|error| ServiceError::of_sequence(key, error))
+    }
+
+    pub fn layout(&self) -> Result<Layout, ServiceError> {
+        Ok(self.ids.layout()?)
     }
 
     pub fn status(&self) -> Status {
         Status { sequences: self.sequences.status(), ..self.tracker.status(&self.ids) }
     }
+
+    /// Logs the state, if it has changed since it was last logged.
+    pub fn log_changes(&self) {
+        self.tracker.log_changes(&self.ids);
+    }
+
+    /// The metrics, in the OpenMetrics text format.
+    pub fn scrape(&self) -> Result<String, std::fmt::Error> {
+        self.metrics.scrape(&self.status())
+    }
+
+    pub fn count_refusal(&self, error: &impl Advise) {
+        self.metrics.count_refusal(error.advice().code);
+    }
 }
 
 /// Takes a snowflake or a UUID apart.
-pub fn describe(id: &str, suffixed: bool, shards: Option<NonZeroU32>, layout: &Layout) -> Result<Value, Problem> {
+pub fn describe(id: &str, suffixed: bool, shards: Option<NonZeroU32>, layout: &Layout) -> Result<Value, ServiceError> {
     if let Some(uuid) = uuids::describe(id) {
         return Ok(uuid);
     }

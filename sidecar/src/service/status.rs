@@ -104,11 +104,31 @@ pub struct ClockStatus {
     pub steps_forward: u64,
 }
 
+/// What the log has last said.
 #[derive(Default)]
 struct Told {
     state: Option<(State, Option<WorkerId>)>,
     standing: Option<Standing>,
     last_error: String,
+}
+
+impl Told {
+    fn log_changes(&mut self, status: &Status, standing: Standing) {
+        let Status { state, worker_id, ref lease_trouble, .. } = *status;
+        let worker = worker_id.map(|worker| worker.0);
+        if self.state.replace((state, worker_id)) != Some((state, worker_id)) {
+            match state {
+                State::Waiting | State::Serving | State::Stopping => tracing::info!(worker, "{}", state.in_words()),
+                _ => tracing::warn!(worker, "{}", state.in_words()),
+            }
+        }
+        match (self.standing.replace(standing), standing) {
+            (Some(before), now) if before == now => {}
+            (None, Standing::Unassigned) | (None | Some(Standing::Unassigned), Standing::Leased) => {}
+            (_, Standing::Leased) => tracing::info!("the lease can be renewed again"),
+            _ => tracing::warn!(cause = lease_trouble, "the lease cannot be renewed"),
+        }
+    }
 }
 
 /// Works out the status, and logs each change of it once.
@@ -130,8 +150,21 @@ impl Tracker {
         self.told().last_error = error.to_string();
     }
 
+    /// Logs any change too, so that the log is never behind what a caller was told.
     pub fn status(&self, ids: &Ids) -> Status {
         let mut told = self.told();
+        let (status, standing) = self.observe(ids, &told.last_error);
+        told.log_changes(&status, standing);
+        status
+    }
+
+    pub fn log_changes(&self, ids: &Ids) {
+        let mut told = self.told();
+        let (status, standing) = self.observe(ids, &told.last_error);
+        told.log_changes(&status, standing);
+    }
+
+    fn observe(&self, ids: &Ids, last_error: &str) -> (Status, Standing) {
         let (mut status, standing) = ids.with(|issuer, reading, _| {
             let now = issuer.observe(reading);
             (self.describe(issuer, now, ids), issuer.standing())
@@ -140,27 +173,12 @@ impl Tracker {
             Standing::Leased => None,
             Standing::Unassigned if self.pool.is_none() => None,
             Standing::Unassigned => Some("no usable lease names this pod; `kubectl describe pod` says why".to_owned()),
-            Standing::Unreachable => Some(told.last_error.clone()),
+            Standing::Unreachable => Some(last_error.to_owned()),
             Standing::WildMark { worker, mark } => Some(format!(
                 "the mark of worker ID {worker} is at {mark}, beyond any that a sidecar writes; delete that lease"
             )),
         };
-
-        let Status { state, worker_id, ref lease_trouble, .. } = status;
-        let worker = worker_id.map(|worker| worker.0);
-        if told.state.replace((state, worker_id)) != Some((state, worker_id)) {
-            match state {
-                State::Waiting | State::Serving | State::Stopping => tracing::info!(worker, "{}", state.in_words()),
-                _ => tracing::warn!(worker, "{}", state.in_words()),
-            }
-        }
-        match (told.standing.replace(standing), standing) {
-            (Some(before), now) if before == now => {}
-            (None, Standing::Unassigned) | (None | Some(Standing::Unassigned), Standing::Leased) => {}
-            (_, Standing::Leased) => tracing::info!("the lease can be renewed again"),
-            _ => tracing::warn!(cause = lease_trouble, "the lease cannot be renewed"),
-        }
-        status
+        (status, standing)
     }
 
     fn describe(&self, issuer: &Issuer, now: Now, ids: &Ids) -> Status {

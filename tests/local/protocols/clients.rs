@@ -23,7 +23,7 @@ async fn port(server: &Server, protocol: &str) -> Result<String> {
     Ok(address(server, protocol).await?.trim_start_matches("127.0.0.1:").to_owned())
 }
 
-/// The script prints all that it drew, as JSON.
+/// The script prints, as JSON, all that it drew and what each client raised when `scarce` ran out.
 async fn check_draws(mut script: Command, ids: usize, values: u64) -> Result<()> {
     let server = serve().await?;
     let printed = output(script.arg(server.folder().join("redis.sock")).arg(port(&server, "redis").await?)).await?;
@@ -31,6 +31,8 @@ async fn check_draws(mut script: Command, ids: usize, values: u64) -> Result<()>
     let drawn_ids = drawn["ids"].as_array().context("no IDs")?;
     assert_eq!((drawn_ids.len(), ids_issued(&server).await?), (ids, ids as u64));
     assert_eq!(drawn["values"], json!((1..=values).collect::<Vec<_>>()));
+    let errors = drawn["errors"].as_array().filter(|errors| !errors.is_empty()).context("no errors")?;
+    assert!(errors.iter().all(|error| error.as_str().is_some_and(|text| text.ends_with("[sequence-exhausted]"))));
     increasing(drawn_ids)
 }
 
@@ -42,6 +44,18 @@ async fn redis_py_draws_on_the_socket_and_the_port_in_both_protocols() -> Result
 #[tokio::test]
 async fn ioredis_and_node_redis_draw_on_the_socket_and_the_port_in_both_protocols() -> Result<()> {
     check_draws(script("node", "node.mjs")?, 12 * 104, 12).await
+}
+
+#[tokio::test]
+async fn phpredis_throws_at_a_failure_that_will_pass() -> Result<()> {
+    let server = serve().await?;
+    let mut script = Command::new("php");
+    script.arg(in_repository("tests/clients/phpredis.php")).arg(server.folder().join("redis.sock")).arg("scarce");
+    let drawn: Value = serde_json::from_str(&output(&mut script).await?)?;
+    assert!(drawn["id"].is_u64(), "{drawn}");
+    let thrown = drawn["thrown"].as_str().with_context(|| format!("nothing was thrown: {drawn}"))?;
+    assert!(thrown.starts_with("TRYAGAIN ") && thrown.ends_with("[sequence-exhausted]"), "{thrown}");
+    increasing(drawn["values"].as_array().context("no values")?)
 }
 
 #[tokio::test]

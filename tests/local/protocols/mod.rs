@@ -1,6 +1,7 @@
 //! The Redis protocol, Leaf's routes, loopback TCP, the OpenAPI description, and the limits on callers.
 
 mod clients;
+mod json;
 mod leaf;
 mod limits;
 mod ports;
@@ -12,7 +13,10 @@ use serde_json::{Value, json};
 use snowlease_tests::eventually;
 use snowlease_tests::local::Server;
 
-/// A server with the sequences `order:id` and `odd`, and both protocols on ports of its choice.
+const QUOTED_PREFIX: &str = r#"单"SO\"#;
+
+/// A server with both protocols on ports of its choice, and the sequences `order:id`, `odd`, `scarce`, which has nine values
+/// a year, and `quoted`, whose prefix JSON must escape.
 async fn serve() -> Result<Server> {
     let mut server = prepared()?;
     server.launch().await?;
@@ -23,7 +27,12 @@ fn prepared() -> Result<Server> {
     let mut server = Server::new(&["--http-port", "0"])?;
     server.environment.push(("SNOWLEASE_REDIS_PORT".into(), "0".into()));
     let sequence = |name: &str, spec: Value| json!({"apiVersion": "snowlease.dev/v1alpha1", "kind": "IdSequence", "metadata": {"name": name}, "spec": spec});
-    let items = [sequence("orders", json!({"key": "order:id"})), sequence("odd", json!({"offset": 1, "stride": 2}))];
+    let items = [
+        sequence("orders", json!({"key": "order:id"})),
+        sequence("odd", json!({"offset": 1, "stride": 2})),
+        sequence("scarce", json!({"serial": {"pattern": "yyyy", "digits": 1}})),
+        sequence("quoted", json!({"serial": {"prefix": QUOTED_PREFIX, "pattern": "yyyy"}})),
+    ];
     let manifests = server.scratch().join("sequences.json");
     std::fs::write(&manifests, json!({"items": items}).to_string())?;
     server.arguments.extend(["--sequences".into(), manifests.display().to_string()]);

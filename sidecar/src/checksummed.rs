@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 #[derive(Debug, thiserror::Error)]
-pub enum SealError {
+pub enum FormatError {
     #[error("it is not a {0} file")]
     OtherKind(&'static str),
     #[error("it has format version {0}, which only a newer snowlease can read")]
@@ -30,7 +30,7 @@ pub struct Format {
 }
 
 impl Format {
-    pub fn seal(self, value: &impl Serialize) -> serde_json::Result<String> {
+    pub fn encode(self, value: &impl Serialize) -> serde_json::Result<String> {
         let json = serde_json::to_string(value)?;
         Ok(format!("{} {} {} {json}\n", self.kind, self.version, checksum(&json)))
     }
@@ -39,22 +39,22 @@ impl Format {
     pub fn write_durably(self, path: &Path, value: &impl Serialize) -> io::Result<()> {
         let draft = path.with_extension("new");
         let mut file = File::create(&draft)?;
-        file.write_all(self.seal(value)?.as_bytes())?;
+        file.write_all(self.encode(value)?.as_bytes())?;
         file.sync_all()?;
         std::fs::rename(draft, path)?;
         File::open(path.parent().unwrap_or(path))?.sync_all()
     }
 
     /// Reads the first line. What follows it is left over from a longer one.
-    pub fn open<T: DeserializeOwned>(self, bytes: &[u8]) -> Result<T, SealError> {
+    pub fn decode<T: DeserializeOwned>(self, bytes: &[u8]) -> Result<T, FormatError> {
         let text = String::from_utf8_lossy(bytes);
         match text.lines().next().unwrap_or_default().splitn(4, ' ').collect::<Vec<_>>()[..] {
             [kind, version, ..] if kind == self.kind && version != self.version => {
-                Err(SealError::OtherVersion(version.to_owned()))
+                Err(FormatError::OtherVersion(version.to_owned()))
             }
             [kind, _, sum, json] if kind == self.kind && sum == checksum(json) => Ok(serde_json::from_str(json)?),
-            [kind, ..] if kind == self.kind => Err(SealError::Checksum),
-            _ => Err(SealError::OtherKind(self.kind)),
+            [kind, ..] if kind == self.kind => Err(FormatError::Checksum),
+            _ => Err(FormatError::OtherKind(self.kind)),
         }
     }
 }
@@ -71,21 +71,23 @@ mod tests {
 
     #[test]
     fn no_flipped_bit_and_no_cut_opens_as_another_value() {
-        let line = FORMAT.seal(&1_798_227_705_000_i64).unwrap().trim_end().as_bytes().to_vec();
-        assert_eq!(FORMAT.open::<i64>(&line).unwrap(), 1_798_227_705_000);
+        let line = FORMAT.encode(&1_798_227_705_000_i64).unwrap().trim_end().as_bytes().to_vec();
+        assert_eq!(FORMAT.decode::<i64>(&line).unwrap(), 1_798_227_705_000);
         for at in 0..line.len() {
-            assert!(FORMAT.open::<i64>(&line[..at]).is_err(), "cut at {at}");
+            assert!(FORMAT.decode::<i64>(&line[..at]).is_err(), "cut at {at}");
             for bit in 0..8 {
                 let mut damaged = line.clone();
                 damaged[at] ^= 1 << bit;
-                assert!(FORMAT.open::<i64>(&damaged).is_err(), "byte {at}, bit {bit}");
+                assert!(FORMAT.decode::<i64>(&damaged).is_err(), "byte {at}, bit {bit}");
             }
         }
     }
 
     #[test]
     fn a_newer_version_is_named_as_such() {
-        let line = Format { version: "2", ..FORMAT }.seal(&1).unwrap();
-        assert!(matches!(FORMAT.open::<i64>(line.as_bytes()), Err(SealError::OtherVersion(version)) if version == "2"));
+        let line = Format { version: "2", ..FORMAT }.encode(&1).unwrap();
+        assert!(
+            matches!(FORMAT.decode::<i64>(line.as_bytes()), Err(FormatError::OtherVersion(version)) if version == "2")
+        );
     }
 }

@@ -1,0 +1,77 @@
+//! Why a command was refused, and the word that each error's reply begins with.
+
+use super::parser::ParseError;
+use crate::advice::{Advice, Advise};
+use crate::net::listener::TooManyConnections;
+use crate::service::error::ServiceError;
+
+/// Where Redis has the same error, the cause begins with its words: clients look for them, to tell a missing feature from
+/// a failure.
+#[derive(Debug, thiserror::Error)]
+pub enum RedisError {
+    #[error(transparent)]
+    Service(ServiceError),
+    #[error(transparent)]
+    TooManyConnections(TooManyConnections),
+    #[error("Protocol error: {0}")]
+    Garbled(ParseError),
+    #[error("unsupported protocol version")]
+    BadProtocolVersion,
+    #[error("unknown command '{0}'")]
+    UnknownCommand(String),
+    #[error("unknown subcommand '{subcommand}' of '{command}'")]
+    UnknownSubcommand { command: String, subcommand: String },
+    #[error("wrong number of arguments for '{0}' command")]
+    BadArguments(String),
+    #[error("snowflake IDs are not consecutive, so the numbers below the reply would not be yours")]
+    NotConsecutive,
+    #[error("too many commands are waiting: the limit is {each_mib} MiB, and {all_mib} MiB for all connections")]
+    PipelineTooLong { each_mib: usize, all_mib: usize },
+    #[error("MULTI calls can not be nested")]
+    NestedTransaction,
+    #[error("there is no MULTI to end")]
+    NoTransaction,
+    #[error("Transaction discarded because of previous errors")]
+    TransactionAborted,
+}
+
+impl<E: Into<ServiceError>> From<E> for RedisError {
+    fn from(error: E) -> Self {
+        Self::Service(error.into())
+    }
+}
+
+impl Advise for RedisError {
+    fn advice(&self) -> Advice {
+        match self {
+            Self::Service(error) => error.advice(),
+            Self::TooManyConnections(error) => error.advice(),
+            Self::Garbled(_) => Advice::lasting("protocol-error", "reconnect, and send Redis commands"),
+            Self::BadProtocolVersion => Advice::lasting("bad-protocol-version", "use 2 or 3"),
+            Self::UnknownCommand(_) | Self::UnknownSubcommand { .. } => {
+                Advice::lasting("unknown-command", "this is snowlease, which serves INCR, INCRBY and NEXTID")
+            }
+            Self::BadArguments(_) => Advice::lasting("bad-arguments", "draw with INCR KEY, INCRBY KEY N or NEXTID [N]"),
+            Self::NotConsecutive => Advice::lasting("not-consecutive", "use NEXTID N for several IDs"),
+            Self::PipelineTooLong { .. } => {
+                Advice::lasting("pipeline-too-long", "send shorter pipelines, or use NEXTID N")
+            }
+            Self::NestedTransaction | Self::NoTransaction => {
+                Advice::lasting("bad-transaction", "send MULTI, the commands, then EXEC")
+            }
+            Self::TransactionAborted => Advice::lasting("transaction-aborted", "correct the command that failed"),
+        }
+    }
+}
+
+impl RedisError {
+    /// Clients choose what to raise by it. For `ERR`, phpredis raises nothing and returns `false`.
+    pub fn prefix(&self) -> &'static str {
+        match self {
+            Self::BadProtocolVersion => "NOPROTO",
+            Self::TransactionAborted => "EXECABORT",
+            _ if self.advice().retry_after_s.is_some() => "TRYAGAIN",
+            _ => "ERR",
+        }
+    }
+}
