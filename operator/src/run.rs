@@ -69,10 +69,10 @@ pub async fn run(client: kube::Client, options: Options) -> anyhow::Result<()> {
     );
     tasks.spawn("leadership metric", report_leadership(&mut registry, leading.clone()));
 
-    let (keeper, served) = certificate::Keeper::new(client.clone(), &mut registry);
+    let (renewer, served) = certificate::Renewer::new(client.clone(), &mut registry);
     let (directory, refresh) = Directory::new(client.clone());
     let webhook = Webhook::new(options.sidecar, directory, stopping.clone(), &mut registry);
-    tasks.spawn("certificate", keeper.run());
+    tasks.spawn("certificate", renewer.run());
     tasks.spawn("webhook cache", refresh);
     tasks.spawn("webhook", webhook.serve(server::listen(options.webhook_port).await?, served.clone()));
     tasks.spawn("monitoring", monitoring::serve(server::listen(options.metrics_port).await?, registry, served));

@@ -42,7 +42,7 @@ const BUSY_PAUSE: Duration = Duration::from_secs(1);
 /// What to serve to a new connection, once there is a certificate that the API server trusts.
 pub type Served = watch::Receiver<Option<Arc<ServerConfig>>>;
 
-pub struct Keeper {
+pub struct Renewer {
     host: String,
     secrets: Api<Secret>,
     configurations: [Api<DynamicObject>; 2],
@@ -51,7 +51,7 @@ pub struct Keeper {
     expiry: Gauge,
 }
 
-impl Keeper {
+impl Renewer {
     pub fn new(client: kube::Client, registry: &mut Registry) -> (Self, Served) {
         let expiry = Gauge::default();
         let help = "When the webhook certificate that this replica serves expires";
@@ -61,7 +61,7 @@ impl Keeper {
             ApiResource::erase::<ValidatingWebhookConfiguration>(&()),
         ];
         let (served, receiver) = watch::channel(None);
-        let keeper = Self {
+        let renewer = Self {
             host: format!("{SERVICE}.{}.svc", client.default_namespace()),
             configurations: kinds.map(|kind| Api::all_with(client.clone(), &kind)),
             secrets: Api::default_namespaced(client),
@@ -69,7 +69,7 @@ impl Keeper {
             served,
             expiry,
         };
-        (keeper, receiver)
+        (renewer, receiver)
     }
 
     pub async fn run(mut self) -> anyhow::Result<()> {
