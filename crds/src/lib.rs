@@ -5,6 +5,7 @@ mod counter;
 mod counter_fence;
 pub mod counter_plan;
 mod lease;
+pub mod pod;
 mod pool;
 mod sequence;
 

@@ -12,11 +12,12 @@ use kube::Client;
 use kube::api::{Api, ApiResource, DynamicObject, PostParams};
 use serde_json::json;
 use snowlease_crds::api::ApiError;
+use snowlease_crds::pod::CONTAINER;
 use snowlease_crds::{POOL_LABEL, WorkerIdPool};
 
 use super::Pools;
 use crate::client::bounded;
-use crate::webhook::injection::{CONTAINER, Template};
+use crate::webhook::injection::Template;
 use crate::webhook::pools;
 use crate::webhook::refusal::Refusal;
 use crate::{cli, clock};

@@ -5,6 +5,7 @@ use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{Container, Pod};
 use kube::ResourceExt;
 use serde::Serialize;
+use snowlease_crds::pod::{CONTAINER, POOL_VARIABLE};
 use snowlease_crds::{IdSequence, POOL_LABEL};
 
 use super::{Access, Facts, OPERATOR, Read, Trial, WEBHOOK};
@@ -178,7 +179,7 @@ fn pools(facts: &Facts) -> Vec<Finding> {
 }
 
 fn sidecar(pod: &Pod) -> Option<&Container> {
-    pod.spec.as_ref()?.init_containers.as_ref()?.iter().find(|container| container.name == "snowlease")
+    pod.spec.as_ref()?.init_containers.as_ref()?.iter().find(|container| container.name == CONTAINER)
 }
 
 fn full_name(object: &impl ResourceExt) -> String {
@@ -196,7 +197,7 @@ fn pods(pods: &[Pod], facts: &Facts) -> Vec<Finding> {
     let bare = live().filter(|pod| sidecar(pod).is_none()).map(full_name);
     let astray = live().filter_map(|pod| {
         let joined =
-            sidecar(pod)?.env.as_ref()?.iter().find(|variable| variable.name == "SNOWLEASE_POOL")?.value.as_ref()?;
+            sidecar(pod)?.env.as_ref()?.iter().find(|variable| variable.name == POOL_VARIABLE)?.value.as_ref()?;
         let label = pod.labels().get(POOL_LABEL)?;
         if label != joined {
             return Some(format!("{}: labelled {label}, but created in {joined}", full_name(pod)));

@@ -10,6 +10,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap::{Args, Parser, Subcommand};
 use snowlease_core::lease::pool::Settings;
+use snowlease_crds::pod;
 use tracing::level_filters::LevelFilter;
 
 use crate::clock;
@@ -58,23 +59,23 @@ struct Serve {
     #[arg(long, requires = "local", value_name = "PATH")]
     sequences: Vec<PathBuf>,
     /// A folder with a subfolder for each Secret that a sequence's store names
-    #[arg(long, requires = "local", value_name = "DIR", default_value = crate::sequence::POD_SECRETS_FOLDER)]
+    #[arg(long, requires = "local", value_name = "DIR", default_value = pod::SECRETS_FOLDER)]
     store_secrets: PathBuf,
     /// Also serve HTTP on this port of 127.0.0.1
-    #[arg(long, env = "SNOWLEASE_HTTP_PORT", value_name = "PORT")]
+    #[arg(long, env = pod::HTTP_PORT_VARIABLE, value_name = "PORT")]
     http_port: Option<u16>,
     /// Also serve the Redis protocol on this port of 127.0.0.1
-    #[arg(long, env = "SNOWLEASE_REDIS_PORT", value_name = "PORT")]
+    #[arg(long, env = pod::REDIS_PORT_VARIABLE, value_name = "PORT")]
     redis_port: Option<u16>,
     /// Serve Prometheus metrics on this port; with --local, on loopback only
-    #[arg(long, env = "SNOWLEASE_METRICS_PORT", value_name = "PORT")]
+    #[arg(long, env = pod::METRICS_PORT_VARIABLE, value_name = "PORT")]
     metrics_port: Option<u16>,
     /// The least severe level to log: error, warn, info or debug
-    #[arg(long, env = "SNOWLEASE_LOG", default_value = "info", value_name = "LEVEL")]
+    #[arg(long, env = pod::LOG_VARIABLE, default_value = "info", value_name = "LEVEL")]
     log: LevelFilter,
-    #[arg(long, env = "SNOWLEASE_POOL", hide = true)]
+    #[arg(long, env = pod::POOL_VARIABLE, hide = true)]
     pool: Option<String>,
-    #[arg(long, env = "SNOWLEASE_POD_UID", hide = true)]
+    #[arg(long, env = pod::POD_UID_VARIABLE, hide = true)]
     pod_uid: Option<String>,
 }
 

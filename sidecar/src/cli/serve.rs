@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use snowlease_core::lease::pool::Pool;
+use snowlease_crds::pod;
 use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Handle};
 use tokio::signal::unix::{SignalKind, signal};
@@ -25,10 +26,6 @@ use crate::service::metrics::Metrics;
 use crate::service::status::Tracker;
 use crate::{http, kubernetes, redis};
 
-pub const POD_SOCKET_FOLDER: &str = "/run/snowlease";
-pub const HTTP_SOCKET: &str = "http.sock";
-const REDIS_SOCKET: &str = "redis.sock";
-const POD_STATE_FOLDER: &str = "/var/lib/snowlease";
 /// A sidecar may have only 2 s between SIGTERM and SIGKILL.
 const LONGEST_RELEASE: Duration = Duration::from_millis(1_500);
 
@@ -99,7 +96,7 @@ pub async fn run(config: Config) -> anyhow::Result<()> {
     let mut tasks = Tasks::start()?;
     let (service, socket_folder) = match &config.mode {
         Mode::Pod { pool, uid } => {
-            (start_in_pod(pool, uid, &config.store_secrets, &mut tasks)?, Path::new(POD_SOCKET_FOLDER))
+            (start_in_pod(pool, uid, &config.store_secrets, &mut tasks)?, Path::new(pod::SOCKET_FOLDER))
         }
         Mode::Local { folder, pool, manifests } => {
             (start_locally(folder, pool, manifests, &config.store_secrets, &mut tasks)?, folder.as_path())
@@ -111,9 +108,9 @@ pub async fn run(config: Config) -> anyhow::Result<()> {
     if let Some(port) = config.redis_port {
         tasks.running.spawn(redis::serve(listener::bind_loopback(port, "redis")?, service.clone()));
     }
-    tasks.running.spawn(redis::serve(listener::bind_unix(&socket_folder.join(REDIS_SOCKET))?, service.clone()));
+    tasks.running.spawn(redis::serve(listener::bind_unix(&socket_folder.join(pod::REDIS_SOCKET))?, service.clone()));
     // Last, because the startup probe takes an answer here to mean that all are open.
-    let http_socket = socket_folder.join(HTTP_SOCKET);
+    let http_socket = socket_folder.join(pod::HTTP_SOCKET);
     tasks.running.spawn(http::serve_ids(listener::bind_unix(&http_socket)?, service.clone()));
     if let Some(port) = config.metrics_port {
         tasks.on_control(serve_metrics(port, matches!(config.mode, Mode::Pod { .. }), service.clone()));
@@ -136,7 +133,7 @@ pub async fn run(config: Config) -> anyhow::Result<()> {
 }
 
 fn start_in_pod(pool: &str, uid: &str, secrets: &Path, tasks: &mut Tasks) -> anyhow::Result<Arc<Service>> {
-    let (file, checkpoint) = CheckpointFile::open(Path::new(POD_STATE_FOLDER), uid)?;
+    let (file, checkpoint) = CheckpointFile::open(Path::new(pod::STATE_FOLDER), uid)?;
     let ids = Arc::new(Ids::new(uid.to_owned(), checkpoint, move |checkpoint| file.save(checkpoint)));
     let client = {
         let _on_control = tasks.control.enter();

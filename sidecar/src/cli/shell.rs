@@ -13,11 +13,11 @@ use hyper_util::rt::TokioIo;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use snowlease_core::time::parse_duration_ms;
+use snowlease_crds::pod;
 use tokio::net::UnixStream;
 
 use super::layout::LayoutFlags;
 use crate::advice::Advise;
-use crate::cli::serve::{HTTP_SOCKET, POD_SOCKET_FOLDER};
 use crate::{clock, service};
 
 /// Longer than the server makes any caller wait.
@@ -27,7 +27,7 @@ const READY_POLL: Duration = Duration::from_millis(25);
 #[derive(Args)]
 pub struct Server {
     /// The server's socket [default: /run/snowlease/http.sock]
-    #[arg(long, env = "SNOWLEASE_SOCKET", value_name = "PATH")]
+    #[arg(long, env = pod::SOCKET_VARIABLE, value_name = "PATH")]
     socket: Option<PathBuf>,
     /// The folder of a server that was started with --local
     #[arg(long, value_name = "DIR")]
@@ -36,8 +36,8 @@ pub struct Server {
 
 impl Server {
     fn path(&self) -> PathBuf {
-        let local = self.local.as_ref().map(|folder| folder.join(HTTP_SOCKET));
-        local.or(self.socket.clone()).unwrap_or_else(|| Path::new(POD_SOCKET_FOLDER).join(HTTP_SOCKET))
+        let local = self.local.as_ref().map(|folder| folder.join(pod::HTTP_SOCKET));
+        local.or(self.socket.clone()).unwrap_or_else(|| Path::new(pod::SOCKET_FOLDER).join(pod::HTTP_SOCKET))
     }
 
     async fn get(&self, route: &str) -> anyhow::Result<Bytes> {

@@ -31,8 +31,6 @@ use slot::{Caller, Slot};
 use stores::Stores;
 use supplier::Supplier;
 
-/// Where the injector mounts the Secrets that a pod's annotation names.
-pub const POD_SECRETS_FOLDER: &str = "/etc/snowlease/stores";
 const WAIT: Duration = Duration::from_secs(10);
 const MAX_WAITS: i64 = 3;
 const LONGEST_WAIT_MS: i64 = MAX_WAITS * WAIT.as_millis() as i64;

@@ -13,10 +13,11 @@ mod tests;
 use json_patch::Patch;
 use serde_json::{Value, json};
 use snowlease_crds::POOL_LABEL;
+use snowlease_crds::pod::{CONTAINER, HTTP_SOCKET, POOL_VARIABLE, SOCKET_FOLDER, SOCKET_VARIABLE};
 
 use self::annotations::Settings;
-pub use self::sidecar::{CONTAINER, Template};
-use self::sidecar::{POOL_VARIABLE, SOCKET_FOLDER, SOCKET_VOLUME};
+use self::sidecar::SOCKET_VOLUME;
+pub use self::sidecar::Template;
 use super::refusal::Refusal;
 
 /// Where one of these is a native sidecar, the pod has no network between its mesh's init container and its start.
@@ -105,8 +106,8 @@ fn share_socket(spec: &Value, additions: &mut Additions) -> Result<(), Refusal> 
                 )));
             }
         }
-        if named(&container["env"], "SNOWLEASE_SOCKET").is_none() {
-            let variable = json!({"name": "SNOWLEASE_SOCKET", "value": format!("{SOCKET_FOLDER}/http.sock")});
+        if named(&container["env"], SOCKET_VARIABLE).is_none() {
+            let variable = json!({"name": SOCKET_VARIABLE, "value": format!("{SOCKET_FOLDER}/{HTTP_SOCKET}")});
             // At the front, so that the app's own variables can refer to it.
             additions.insert(&path, container, "env", 0, vec![variable]);
         }

@@ -5,13 +5,11 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use snowlease_crds::pod;
 
 use super::annotations::Settings;
 
-pub const CONTAINER: &str = "snowlease";
-pub const POOL_VARIABLE: &str = "SNOWLEASE_POOL";
 pub const SOCKET_VOLUME: &str = "snowlease-socket";
-pub const SOCKET_FOLDER: &str = "/run/snowlease";
 const STATE_VOLUME: &str = "snowlease-state";
 const TOKEN_VOLUME: &str = "snowlease-token";
 const PROGRAM: &str = "/usr/local/bin/snowlease";
@@ -36,27 +34,27 @@ pub type Resources = BTreeMap<String, BTreeMap<String, String>>;
 
 pub fn container(pool: &str, template: &Template, settings: &Settings, pod_runs_as_root: bool) -> Value {
     let mut env = vec![
-        json!({"name": "SNOWLEASE_POD_UID", "valueFrom": {"fieldRef": {"fieldPath": "metadata.uid"}}}),
-        json!({"name": POOL_VARIABLE, "value": pool}),
-        json!({"name": "SNOWLEASE_LOG", "value": settings.log_level}),
+        json!({"name": pod::POD_UID_VARIABLE, "valueFrom": {"fieldRef": {"fieldPath": "metadata.uid"}}}),
+        json!({"name": pod::POOL_VARIABLE, "value": pool}),
+        json!({"name": pod::LOG_VARIABLE, "value": settings.log_level}),
     ];
     for (name, port) in [
-        ("SNOWLEASE_METRICS_PORT", settings.metrics_port),
-        ("SNOWLEASE_HTTP_PORT", settings.http_port),
-        ("SNOWLEASE_REDIS_PORT", settings.redis_port),
+        (pod::METRICS_PORT_VARIABLE, settings.metrics_port),
+        (pod::HTTP_PORT_VARIABLE, settings.http_port),
+        (pod::REDIS_PORT_VARIABLE, settings.redis_port),
     ] {
         env.extend(port.map(|port| json!({"name": name, "value": port.to_string()})));
     }
     let mut mounts = vec![
-        json!({"name": SOCKET_VOLUME, "mountPath": SOCKET_FOLDER}),
-        json!({"name": STATE_VOLUME, "mountPath": "/var/lib/snowlease"}),
+        json!({"name": SOCKET_VOLUME, "mountPath": pod::SOCKET_FOLDER}),
+        json!({"name": STATE_VOLUME, "mountPath": pod::STATE_FOLDER}),
         json!({"name": TOKEN_VOLUME, "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount", "readOnly": true}),
     ];
     mounts.extend(store_volumes(settings).map(|(name, secret)| {
-        json!({"name": name, "mountPath": format!("/etc/snowlease/stores/{secret}"), "readOnly": true})
+        json!({"name": name, "mountPath": format!("{}/{secret}", pod::SECRETS_FOLDER), "readOnly": true})
     }));
     let mut container = json!({
-        "name": CONTAINER,
+        "name": pod::CONTAINER,
         "image": template.image,
         "imagePullPolicy": template.image_pull_policy,
         "command": [PROGRAM, "serve"],
