@@ -62,11 +62,13 @@ impl IdClock {
     }
 
     pub fn hear(&mut self, reply: ServerDate) {
+        // A `Date` is cut to the second, and was written somewhere between the request and the reply.
         let least = (reply.date - reply.received.0).0;
         let greatest = (reply.date + 1_000 - reply.sent.0).0.max(least);
         if self.server_offsets.is_none() {
             // Until now the wall clock was believed for want of a witness.
-            (self.believed_offset, self.latest_wall) = (None, UnixMs::default());
+            self.believed_offset = None;
+            self.latest_wall = UnixMs::default();
         }
         self.server_offsets = Some((least, greatest));
     }
@@ -75,6 +77,7 @@ impl IdClock {
         let wall_offset = (reading.wall - reading.mono.0).0;
         let moved = self.wall_offset.replace(wall_offset).map_or(0, |before| wall_offset.saturating_sub(before));
         let offset = match self.server_offsets {
+            // The wall clock is wrong. The last belief stands, moved only as far as the server's reply demands.
             Some((least, greatest)) if self.skew_ms().saturating_abs() > AGREEMENT_MS => {
                 self.believed_offset.unwrap_or(least.saturating_add(500)).clamp(least, greatest.max(least))
             }

@@ -106,7 +106,7 @@ impl WorkerIdLeaseSpec {
             worker_id: worker.0.cast_signed(),
             holder: spec.holder.clone(),
             terms: spec.terms,
-            floor_ms: Some(spec.floor).filter(|floor| floor.0 > 0),
+            floor_ms: Some(spec.fence).filter(|fence| fence.0 > 0),
             held_since_ms: spec.held_since,
             history: spec.history.clone(),
         }
@@ -125,7 +125,7 @@ impl WorkerIdLease {
             "spec": {
                 "holder": spec.holder,
                 "terms": spec.terms,
-                "floorMs": Some(spec.floor).filter(|floor| floor.0 > 0),
+                "floorMs": Some(spec.fence).filter(|fence| fence.0 > 0),
                 "heldSinceMs": spec.held_since,
                 "history": spec.history,
             },
@@ -155,7 +155,7 @@ impl From<WorkerIdLease> for Lease {
             spec: Spec {
                 holder: object.spec.holder,
                 terms: object.spec.terms,
-                floor: object.spec.floor_ms.unwrap_or_default(),
+                fence: object.spec.floor_ms.unwrap_or_default(),
                 held_since: object.spec.held_since_ms,
                 history: object.spec.history,
             },

@@ -244,7 +244,7 @@ impl WorkerIdPool {
         Ok(Ledger {
             version: version_of(self),
             opened: status.and_then(|status| status.opened.as_deref()).unwrap_or_default().parse()?,
-            floor: status.and_then(|status| status.floor_ms).unwrap_or_default(),
+            fence: status.and_then(|status| status.floor_ms).unwrap_or_default(),
         })
     }
 

@@ -116,7 +116,7 @@ fn confirm() -> Result<()> {
 fn new_floor(pool: &WorkerIdPool, leases: &[Lease], date: UnixMs, options: &Options) -> Result<UnixMs> {
     let name = pool.name_any();
     // A backup tool drops the pool's status but keeps the leases' specs, which hold copies of both figures.
-    let lease_floors = leases.iter().map(|lease| lease.spec.floor);
+    let lease_floors = leases.iter().map(|lease| lease.spec.fence);
     let old_floor =
         lease_floors.chain(pool.status.as_ref().and_then(|status| status.floor_ms)).max().unwrap_or_default();
     // Only what cannot change is read, so that a pool with a fault in another field is fenced too.
@@ -164,7 +164,7 @@ async fn raise_leases(cluster: &Cluster, pool: &str, floor: UnixMs) -> Result<us
     let api = cluster.api::<WorkerIdLease>(None);
     for _ in 0..MOST_ROUNDS {
         let leases = cluster.leases(pool).await?;
-        let below: Vec<_> = leases.iter().filter(|lease| lease.spec.floor < floor).collect();
+        let below: Vec<_> = leases.iter().filter(|lease| lease.spec.fence < floor).collect();
         if below.is_empty() {
             return Ok(leases.len());
         }
@@ -241,7 +241,7 @@ mod tests {
         let (plain, earlier) = (pool("a", json!({})), NOW + 30 * MINUTE);
         let (mut fenced, mut lease) = (plain.clone(), held(0, "a", NOW, NOW));
         fenced.status.as_mut().unwrap().floor_ms = Some(earlier);
-        lease.spec.floor = earlier;
+        lease.spec.fence = earlier;
         assert_eq!(minutes_ahead(&fenced, &[], "").unwrap(), 91);
         assert_eq!(minutes_ahead(&plain, &[lease], "").unwrap(), 91);
         assert_eq!(minutes_ahead(&plain, &[], &format!("--at-least {earlier}")).unwrap(), 91);

@@ -116,10 +116,10 @@ fn status(pools: &[(WorkerIdPool, Vec<Lease>)], pods: &[Pod], now: UnixMs) -> St
 
 fn pool_status(pool: &WorkerIdPool, leases: &[Lease], now: UnixMs) -> PoolStatus {
     let (checked, recorded) = (pool.resolve(now).ok(), pool.status.clone().unwrap_or_default());
-    let floor = recorded.floor_ms.unwrap_or_default();
+    let fence = recorded.floor_ms.unwrap_or_default();
     let count = |phase| {
         let in_range = leases.iter().filter(|lease| checked.is_none_or(|pool| pool.has_worker(lease.worker)));
-        in_range.filter(|lease| lease.phase_at(now, floor) == phase).count()
+        in_range.filter(|lease| lease.phase_at(now, fence) == phase).count()
     };
     let (held, cooling, reason) = (count(Phase::Held), count(Phase::Cooling), why_not_ready(pool, now));
     PoolStatus {
@@ -131,7 +131,7 @@ fn pool_status(pool: &WorkerIdPool, leases: &[Lease], now: UnixMs) -> PoolStatus
         free: checked.map_or(0, |pool| pool.capacity().saturating_sub(held + cooling)),
         lead_ends: recorded.lead_ends,
         layout_ends: recorded.layout_ends,
-        floor: (floor > now).then(|| floor.to_string()),
+        floor: (fence > now).then(|| fence.to_string()),
     }
 }
 

@@ -38,7 +38,7 @@ pub struct Whois {
     /// Only with the answer `Known`.
     pod: Option<Holder>,
     /// The pools that could have made it, or if there is none, why each could not.
-    pools: Vec<Reading>,
+    pools: Vec<Candidate>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -52,7 +52,7 @@ enum Answer {
 /// What the ID means if this pool made it.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Reading {
+struct Candidate {
     pool: String,
     #[serde(serialize_with = "as_text")]
     time: UnixMs,
@@ -94,16 +94,16 @@ fn decodings<'a>(
     Ok(found)
 }
 
-fn read(pool: &WorkerIdPool, chosen: Chosen, decoded: Decoded, lease: Option<&Lease>, now: UnixMs) -> Reading {
+fn read(pool: &WorkerIdPool, chosen: Chosen, decoded: Decoded, lease: Option<&Lease>, now: UnixMs) -> Candidate {
     let (time, worker) = (decoded.parts.time, decoded.parts.worker_id);
     let ledger = pool.ledger().ok();
-    let floor = ledger.as_ref().map(|ledger| ledger.floor).max(lease.map(|lease| lease.spec.floor)).unwrap_or_default();
+    let fence = ledger.as_ref().map(|ledger| ledger.fence).max(lease.map(|lease| lease.spec.fence)).unwrap_or_default();
     let in_range = pool.resolve(now).map_or(true, |pool| pool.has_worker(worker));
     let was_opened = lease.is_some() || ledger.is_none_or(|ledger| ledger.opened.contains(worker));
     let mark = lease.and_then(|lease| lease.status.as_ref()).map(|status| status.mark);
     let ruled_out = if !was_opened && !in_range {
         Some("its worker ID is outside the pool's range")
-    } else if time < floor {
+    } else if time < fence {
         // A fence follows a restore, which may have lost the record of this worker ID and its windows.
         None
     } else if !was_opened {
@@ -114,7 +114,7 @@ fn read(pool: &WorkerIdPool, chosen: Chosen, decoded: Decoded, lease: Option<&Le
     let holder = lease.and_then(|lease| lease.tenure_at(time)).map(|tenure| tenure.holder);
 
     let mut notes = Vec::new();
-    if holder.is_some() && (time > now + 2_000 || (floor..floor + 60_000).contains(&time)) {
+    if holder.is_some() && (time > now + 2_000 || (fence..fence + 60_000).contains(&time)) {
         notes.push("after a fence, timestamps are ahead of the clock, so it may have been made earlier".into());
     }
     if holder.is_none() && pool.created().is_some_and(|created| time < created) {
@@ -123,16 +123,16 @@ fn read(pool: &WorkerIdPool, chosen: Chosen, decoded: Decoded, lease: Option<&Le
             notes.push(format!("a generator without the pool's lead made it at {}", time + chosen.lead_ms));
         }
     }
-    Reading { pool: pool.name_any(), time, worker_id: worker.0, holder, ruled_out, notes }
+    Candidate { pool: pool.name_any(), time, worker_id: worker.0, holder, ruled_out, notes }
 }
 
-fn conclude(id: &str, mut pools: Vec<Reading>) -> Whois {
-    if pools.iter().any(|reading| reading.ruled_out.is_none()) {
-        pools.retain(|reading| reading.ruled_out.is_none());
+fn conclude(id: &str, mut pools: Vec<Candidate>) -> Whois {
+    if pools.iter().any(|candidate| candidate.ruled_out.is_none()) {
+        pools.retain(|candidate| candidate.ruled_out.is_none());
     }
     let (answer, pod) = match pools.as_slice() {
-        [] | [Reading { ruled_out: Some(_), .. }, ..] => (Answer::NoPool, None),
-        [Reading { holder: Some(holder), .. }] => (Answer::Known, Some(holder.clone())),
+        [] | [Candidate { ruled_out: Some(_), .. }, ..] => (Answer::NoPool, None),
+        [Candidate { holder: Some(holder), .. }] => (Answer::Known, Some(holder.clone())),
         [_] => (Answer::NoLongerKnown, None),
         _ => (Answer::SeveralPools, None),
     };
@@ -148,8 +148,8 @@ impl Report for Whois {
 impl fmt::Display for Whois {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let id = &self.id;
-        if let (Answer::Known | Answer::NoLongerKnown, [reading]) = (self.answer, self.pools.as_slice()) {
-            let Reading { pool, time, worker_id, notes, .. } = reading;
+        if let (Answer::Known | Answer::NoLongerKnown, [candidate]) = (self.answer, self.pools.as_slice()) {
+            let Candidate { pool, time, worker_id, notes, .. } = candidate;
             writeln!(f, "ID:\t{id}\nTime:\t{time}\nPool:\t{pool}\nWorker ID:\t{worker_id}")?;
             match &self.pod {
                 Some(Holder { namespace, name, uid, node }) => {
@@ -164,7 +164,7 @@ impl fmt::Display for Whois {
             _ => writeln!(f, "No pool of this cluster made {id}. Another cluster or generator may have.")?,
         }
         writeln!(f, "\nPOOL\tTIME\tWORKER ID\tRULED OUT")?;
-        self.pools.iter().try_for_each(|Reading { pool, time, worker_id, ruled_out, .. }| {
+        self.pools.iter().try_for_each(|Candidate { pool, time, worker_id, ruled_out, .. }| {
             writeln!(f, "{pool}\t{time}\t{worker_id}\t{}", ruled_out.unwrap_or("no"))
         })
     }
@@ -183,10 +183,10 @@ mod tests {
     fn ask(pools: &[WorkerIdPool], leases: &[Lease], worker: u32, time: UnixMs) -> Whois {
         let layout = Layout::preset("twitter").unwrap();
         let id = layout.compose(layout.tick_at(time), WorkerId(worker), 7).to_string();
-        let reading = |(pool, chosen, decoded): (_, _, Decoded)| {
+        let candidate = |(pool, chosen, decoded): (_, _, Decoded)| {
             read(pool, chosen, decoded, leases.iter().find(|lease| lease.worker == decoded.parts.worker_id), NOW)
         };
-        conclude(&id, decodings(pools, &id, false).unwrap().into_iter().map(reading).collect())
+        conclude(&id, decodings(pools, &id, false).unwrap().into_iter().map(candidate).collect())
     }
 
     /// Worker 3, held for a minute each by pod-0 to pod-19, of which the last holds it now.
@@ -227,15 +227,15 @@ mod tests {
     fn no_pod_is_named_while_two_pools_could_have_made_the_id() {
         let mut high = pool("high", json!({"workerIds": {"min": 512}}));
         high.status.as_mut().unwrap().opened = Some("512".into());
-        let reading = |pool: &WorkerIdPool, lease: Option<&Lease>| {
+        let candidate = |pool: &WorkerIdPool, lease: Option<&Lease>| {
             let id = ask(std::slice::from_ref(pool), &[], 3, NOW - 1).id;
             let (pool, chosen, decoded) = decodings(std::slice::from_ref(pool), &id, false).unwrap()[0];
             read(pool, chosen, decoded, lease, NOW)
         };
-        let ours = || reading(&pool("default", json!({})), Some(&much_used()));
-        assert_eq!(conclude("1", vec![reading(&high, None), ours()]).pod, Some(holder("pod-19")));
+        let ours = || candidate(&pool("default", json!({})), Some(&much_used()));
+        assert_eq!(conclude("1", vec![candidate(&high, None), ours()]).pod, Some(holder("pod-19")));
         // The twin's lease was deleted, so it knows of no holder. That does not rule it out.
-        let unsure = conclude("1", vec![ours(), reading(&pool("twin", json!({})), None)]);
+        let unsure = conclude("1", vec![ours(), candidate(&pool("twin", json!({})), None)]);
         assert_eq!((unsure.answer, &unsure.pod), (Answer::SeveralPools, &None));
         assert!(!serde_json::to_string(&unsure).unwrap().contains("pod-19"));
     }
@@ -245,7 +245,7 @@ mod tests {
         let mut fenced = pool("default", json!({}));
         fenced.status.as_mut().unwrap().floor_ms = Some(NOW + 61 * MINUTE);
         let mut lease = held(3, "a", NOW - DAY / 2, NOW + 71 * MINUTE);
-        lease.spec.floor = NOW + 61 * MINUTE;
+        lease.spec.fence = NOW + 61 * MINUTE;
         let at = |worker, time| ask(std::slice::from_ref(&fenced), std::slice::from_ref(&lease), worker, time);
         assert_eq!((at(3, NOW).answer, at(10, NOW).answer), (Answer::NoLongerKnown, Answer::NoLongerKnown));
         assert!(at(3, NOW + 61 * MINUTE).to_string().contains("ahead of the clock"));

@@ -50,7 +50,7 @@ branches! {
     Released ReleaseLandedLate WriteLandedLate LateWriteRefused ReplyDroppedOnStop SidecarSawWildMark
 
     CrashedBeforeSave CrashedAfterSave RestartedWithoutCheckpoint ServedBeforeFirstReply ServedBesideSuccessor
-    ServedFromReserve ServedDespiteWrongClock ServedFromFloor ServedGene ServedPartOfBatch
+    ServedFromReserve ServedDespiteWrongClock ServedFromFence ServedGene ServedPartOfBatch
 
     WaitedForRate RefusedWindowSpent RefusedLayoutRunOut RefusedClockRolledBack RefusedBatchTooSlow RefusedUnrecorded
 

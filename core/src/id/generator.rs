@@ -80,6 +80,13 @@ pub struct Run {
     count: u32,
 }
 
+/// The part of a run that lies before some tick.
+struct Fit {
+    count: u32,
+    /// The cursor just past its last ID.
+    after: i64,
+}
+
 impl Run {
     fn id_at(&self, cursor: i64) -> i64 {
         self.layout.compose(Tick(cursor >> self.layout.sequence_bits()), self.worker, cursor)
@@ -91,6 +98,7 @@ impl Run {
             return cursor;
         }
         loop {
+            // Within a tick the ID rises with the cursor, so the distance to the shard is the distance to skip.
             let next_tick = (cursor | (self.layout.sequence_size() - 1)) + 1;
             let skip = (self.gene.shard - self.id_at(cursor) % self.gene.shards).rem_euclid(self.gene.shards);
             if cursor + skip < next_tick {
@@ -100,14 +108,15 @@ impl Run {
         }
     }
 
-    /// How many of the IDs lie before `end`, and the cursor just past the last of those.
-    fn fit_before(&self, end: Tick) -> (u32, i64) {
+    fn fit_before(&self, end: Tick) -> Fit {
         let limit = end.0 << self.layout.sequence_bits();
         if self.gene == Gene::ANY {
             let count = (limit - self.cursor).clamp(0, self.count.into());
-            return (count as u32, self.cursor + count);
+            return Fit { count: count as u32, after: self.cursor + count };
         }
-        let (mut count, mut cursor) = (0, self.cursor);
+        // Within a tick the IDs of one shard lie `shards` apart, but each tick has its own first.
+        let mut count = 0;
+        let mut cursor = self.cursor;
         while count < self.count {
             let first = self.seek(cursor);
             if first >= limit {
@@ -115,15 +124,16 @@ impl Run {
             }
             let in_tick = ((first | (self.layout.sequence_size() - 1)) - first) / self.gene.shards + 1;
             let taken = in_tick.min((self.count - count).into());
-            (count, cursor) = (count + taken as u32, first + (taken - 1) * self.gene.shards + 1);
+            count += taken as u32;
+            cursor = first + (taken - 1) * self.gene.shards + 1;
         }
-        (count, cursor)
+        Fit { count, after: cursor }
     }
 
     /// The smallest and largest ID that the run can hold.
     pub fn bounds(&self) -> (i64, i64) {
         let bits = self.layout.sequence_bits();
-        let last_tick = Tick((self.fit_before(self.layout.end_tick()).1 - 1) >> bits);
+        let last_tick = Tick((self.fit_before(self.layout.end_tick()).after - 1) >> bits);
         (
             self.layout.compose(Tick(self.cursor >> bits), self.worker, 0),
             self.layout.compose(last_tick, self.worker, -1),
@@ -151,6 +161,7 @@ impl ExactSizeIterator for Run {}
 
 /// IDs that may be issued once the checkpoint has reached `point`.
 #[derive(Clone, Copy, Debug)]
+#[must_use = "nothing is issued until the plan is committed"]
 pub struct Plan {
     run: Run,
     cursor: i64,
@@ -245,7 +256,9 @@ impl Generator {
     #[inline]
     pub fn plan(&self, request: Request, now: Now, rng: &mut fastrand::Rng) -> Result<Plan, Refusal> {
         let terms = &self.window.terms;
-        let (layout, bits) = (terms.layout, terms.layout.sequence_bits());
+        let layout = terms.layout;
+        let bits = layout.sequence_bits();
+        // The cursor never goes back, so a rollback cannot repeat an ID. This refusal is for pools that want true timestamps.
         if terms.on_clock_rollback == OnClockRollback::Refuse && now.rolled_back_ms > 0 {
             let ms = now.rolled_back_ms;
             return Err(if ms <= terms.max_clock_wait_ms {
@@ -254,6 +267,7 @@ impl Generator {
                 Refusal::ClockRolledBack { ms }
             });
         }
+        // A batch that would outlast its caller's wait is refused before it uses anything up.
         if request.count > 1 {
             let per_tick = layout.sequence_size() / request.gene.shards;
             let most = per_tick.saturating_mul((LONGEST_BATCH_MS / layout.tick_ms()).max(1));
@@ -262,6 +276,7 @@ impl Generator {
             }
         }
 
+        // The cursor catches up with the clock, or stays where it is if it is ahead.
         let clock_tick = self.clock_tick(now.time);
         let mut cursor = self.cursor.max(clock_tick.0 << bits);
         // At low traffic every ID is the first of its tick, and a fixed first number would send them all to few shards.
@@ -269,19 +284,25 @@ impl Generator {
         if cursor > self.cursor && clock_tick < self.reserve_tick && clock_tick.0 + 1 < self.end_tick.0 {
             cursor += rng.i64(0..layout.sequence_size());
         }
+
+        // All of the request must fit the window, or the caller could be left with part of a batch.
         let mut run = Run { layout, worker: self.window.worker, gene: request.gene, cursor, count: request.count };
-        let (fitting, mut after) = run.fit_before(self.end_tick);
+        let Fit { count: fitting, mut after } = run.fit_before(self.end_tick);
         if fitting < request.count {
             let run_out = self.end_tick == layout.end_tick() || now.time >= layout.end();
             return Err(if run_out { Refusal::LayoutRunOut { at: layout.end() } } else { Refusal::WindowSpent });
         }
 
+        // Ticks up to the clock cost nothing, and neither does the rest of one that is begun. Any later tick is borrowed
+        // from the future, and the run is cut to those that can be afforded.
         let last_free_tick = clock_tick.0.max((self.cursor - 1) >> bits);
         let borrowed_by = |after: i64| ((after - 1) >> bits) - last_free_tick;
         let mut paid_until = self.paid_until;
         if borrowed_by(after) > 0 {
             let affordable = self.affordable_ticks(borrowed_by(after), request, now.mono)?;
-            (run.count, after) = run.fit_before(Tick(last_free_tick + affordable + 1));
+            let fit = run.fit_before(Tick(last_free_tick + affordable + 1));
+            run.count = fit.count;
+            after = fit.after;
             paid_until = paid_until.max(now.mono) + borrowed_by(after) * layout.tick_ms();
         }
         Ok(Plan { run, cursor: after, paid_until, point: self.point_at(after) })
@@ -291,6 +312,7 @@ impl Generator {
     fn affordable_ticks(&self, wanted: i64, request: Request, now: Mono) -> Result<i64, Refusal> {
         let tick_ms = self.window.terms.layout.tick_ms();
         let limit_ms = if request.count == 1 { BORROW_LIMIT_MS } else { BATCH_BORROW_LIMIT_MS };
+        // What is still owed comes off the limit. One tick is always within it, however long a tick is.
         let credit_ms = limit_ms.max(tick_ms) - (self.paid_until - now).max(0);
         let needed_ms = wanted.min((SHORTEST_PIECE_MS / tick_ms).max(1)) * tick_ms;
         if credit_ms < needed_ms {
@@ -302,7 +324,8 @@ impl Generator {
     /// Issues what [`Self::plan`] has just planned.
     #[inline]
     pub fn commit(&mut self, plan: Plan) -> Run {
-        (self.cursor, self.paid_until) = (plan.cursor, plan.paid_until);
+        self.cursor = plan.cursor;
+        self.paid_until = plan.paid_until;
         plan.run
     }
 }

@@ -26,7 +26,7 @@ pub struct Checkpoint {
     pub clock: IdClock,
 }
 
-/// Jumps of the wall clock since they were last collected.
+/// Jumps of the wall clock since they were last polled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ClockSteps {
     pub back: u64,
@@ -74,6 +74,7 @@ impl Issuer {
         }
         let now = self.observe(reading);
         let plan = self.generator.as_ref().ok_or(Refusal::NoWindow)?.plan(request, now, &mut self.rng)?;
+        // A restart resumes at the recorded point, so no ID leaves before the point is past it.
         if plan.point > self.recorded {
             let tick_ms = self.window().map_or(0, |window| window.terms.layout.tick_ms());
             // The point stays on a tick's edge, or a restart would round it up and skip a whole tick more.
@@ -86,15 +87,17 @@ impl Issuer {
     }
 
     /// What to ask of the API server next. After a read or a write, report its outcome before asking again.
-    pub fn step(&mut self, reading: Reading, save: impl FnOnce(&Checkpoint) -> bool) -> Step {
+    pub fn poll_step(&mut self, reading: Reading, save: impl FnOnce(&Checkpoint) -> bool) -> Step {
         let now = self.observe(reading);
         let position = Position { window: self.generator.as_ref().map(Generator::window), point: self.point() };
         let step = if self.stopping {
-            self.keeper.release(position, now)
+            self.keeper.poll_release(position, now)
         } else {
-            self.keeper.step(position, now, &mut self.rng)
+            self.keeper.poll_step(position, now, &mut self.rng)
         };
         match &step {
+            // Once the release lands, the rest of the window is the next holder's. A restart must not find it in the
+            // checkpoint, so the window is cut there first, and is not released if that fails.
             Step::Write(write) if write.purpose == Purpose::Release => {
                 let point = self.point();
                 if let Some(generator) = &mut self.generator {
@@ -111,13 +114,13 @@ impl Issuer {
         step
     }
 
-    pub fn on_read(&mut self, leases: Vec<Lease>, heard: ServerDate) {
+    pub fn handle_read(&mut self, leases: Vec<Lease>, heard: ServerDate) {
         self.clock.hear(heard);
-        self.keeper.on_read(leases, heard);
+        self.keeper.handle_read(leases, heard);
     }
 
     /// Takes the success reply to a write, and says whether it granted a window.
-    pub fn on_written(
+    pub fn handle_written(
         &mut self,
         lease: Lease,
         heard: ServerDate,
@@ -125,8 +128,9 @@ impl Issuer {
         save: impl FnOnce(&Checkpoint) -> bool,
     ) -> bool {
         self.clock.hear(heard);
-        let (now, point) = (self.observe(reading), self.point());
-        let Some(window) = self.keeper.on_written(lease, heard, point, now, &mut self.rng) else { return false };
+        let now = self.observe(reading);
+        let point = self.point();
+        let Some(window) = self.keeper.handle_written(lease, heard, point, now, &mut self.rng) else { return false };
         match &mut self.generator {
             Some(generator) => generator.move_to(window),
             None => self.generator = Some(Generator::new(window, point)),
@@ -136,14 +140,14 @@ impl Issuer {
         true
     }
 
-    pub fn on_failure(&mut self, failure: Failure, reading: Reading) {
+    pub fn handle_failure(&mut self, failure: Failure, reading: Reading) {
         let window = self.generator.as_ref().map(Generator::window);
-        self.keeper.on_failure(failure, window, reading.mono, &mut self.rng);
+        self.keeper.handle_failure(failure, window, reading.mono, &mut self.rng);
     }
 
-    /// See [`Keeper::on_change`].
-    pub fn on_change(&mut self, worker: WorkerId, version: Option<Version>) {
-        self.keeper.on_change(worker, version);
+    /// See [`Keeper::handle_change`].
+    pub fn handle_change(&mut self, worker: WorkerId, version: Option<Version>) {
+        self.keeper.handle_change(worker, version);
     }
 
     /// Stops serving for good. The steps from now on release the window.
@@ -152,11 +156,16 @@ impl Issuer {
         self.keeper.stop();
     }
 
+    /// Turns a reading into the time that goes into IDs, and notes any jump of the wall clock.
     #[inline]
     pub fn observe(&mut self, reading: Reading) -> Now {
         let now = self.clock.observe(reading);
         if now.step_ms != 0 {
-            *if now.step_ms < 0 { &mut self.steps.back } else { &mut self.steps.forward } += 1;
+            if now.step_ms < 0 {
+                self.steps.back += 1;
+            } else {
+                self.steps.forward += 1;
+            }
             self.steps.last_ms = now.step_ms;
             // A machine that wakes from sleep looks just like a leap forward. Only the API server can tell them apart.
             if now.step_ms > 0 && !self.clock.believes_wall() {
@@ -166,8 +175,10 @@ impl Issuer {
         now
     }
 
+    /// The jumps since the last call, if there were any.
     #[inline]
-    pub fn collect_clock_steps(&mut self) -> Option<ClockSteps> {
+    #[must_use]
+    pub fn poll_clock_steps(&mut self) -> Option<ClockSteps> {
         (self.steps.last_ms != 0).then(|| std::mem::take(&mut self.steps))
     }
 
@@ -196,6 +207,7 @@ impl Issuer {
         self.generator.as_ref().map_or(self.recorded, Generator::point)
     }
 
+    /// Writes the checkpoint with this point, and says whether that worked.
     #[cold]
     fn record(&mut self, point: UnixMs, save: impl FnOnce(&Checkpoint) -> bool) -> bool {
         let tokens = self.keeper.tokens().clone();

@@ -18,6 +18,8 @@ const RENEWALS_PER_WINDOW: i64 = 5;
 const USUAL_LEAD_MS: i64 = 2_000;
 /// Left below the highest allowed mark, so that a write whose reply was lost can be followed by one that raises it.
 const HEADROOM_MS: i64 = 200;
+/// An older `Date` is heard again before it is allowed to cut a window short.
+const FRESH_DATE_MS: i64 = 1_000;
 const FIRST_BACKOFF_MS: i64 = 250;
 const LONGEST_BACKOFF_MS: i64 = 30_000;
 
@@ -39,6 +41,7 @@ pub enum Purpose {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use = "the keeper waits for the outcome of a read or a write"]
 pub enum Step {
     /// List the leases that name this pod.
     Read,
@@ -82,6 +85,14 @@ pub struct Position<'a> {
     pub point: UnixMs,
 }
 
+/// A renewal is due when [`renewal_base`] or the monotonic clock gets here. The base alone would not do: it stands still
+/// while the cursor is ahead of the clock and the window is spent.
+#[derive(Clone, Copy, Debug)]
+struct Due {
+    base: UnixMs,
+    mono: Mono,
+}
+
 #[derive(Clone, Debug)]
 pub struct Keeper {
     pod_uid: String,
@@ -89,9 +100,7 @@ pub struct Keeper {
     /// The leases that named this pod, and the reply that last said so. `None` when they must be read.
     view: Option<(Vec<Lease>, ServerDate)>,
     awaited: Option<Write>,
-    /// The next renewal is due when [`renewal_base`] or the monotonic clock gets here. The base alone would not do: it
-    /// stands still while the cursor is ahead of the clock and the window is spent.
-    renew_at: (UnixMs, Mono),
+    renewal: Due,
     failures: u32,
     not_before: Mono,
     standing: Standing,
@@ -104,7 +113,7 @@ impl Keeper {
             tokens,
             view: None,
             awaited: None,
-            renew_at: (UnixMs(i64::MIN), Mono(i64::MIN)),
+            renewal: Due { base: UnixMs(i64::MIN), mono: Mono(i64::MIN) },
             failures: 0,
             not_before: Mono(i64::MIN),
             standing: Standing::Unassigned,
@@ -119,29 +128,33 @@ impl Keeper {
         self.standing
     }
 
-    pub fn step(&mut self, position: Position<'_>, now: Now, rng: &mut fastrand::Rng) -> Step {
+    /// What to ask of the API server next, while the sidecar serves.
+    pub fn poll_step(&mut self, position: Position<'_>, now: Now, rng: &mut fastrand::Rng) -> Step {
         if now.mono < self.not_before {
             return Step::Rest(self.not_before);
         }
         let Some((leases, heard)) = self.view.clone() else { return Step::Read };
         let named = self.usable(&leases);
-        let openable = |named: &&Named<'_>| named.status.mark <= now.time.max(named.floor()) + OPENABLE_AHEAD_MS;
-        let chosen = self.own(&named, position).or_else(|| named.iter().find(openable));
-        let is_wild =
-            |named: &&Named<'_>| named.lease.has_wild_mark(now.time, named.floor(), named.terms.max_window_ms);
-        self.standing = match (chosen.or(named.first()).filter(is_wild), chosen) {
-            (Some(wild), _) => Standing::WildMark { worker: wild.lease.worker, mark: wild.status.mark },
-            (None, Some(_)) => Standing::Leased,
-            (None, None) => Standing::Unassigned,
+        // Several leases can name one pod, as when two operators each gave it one. It stays with the one that it has opened.
+        let chosen = self.own(&named, position).or_else(|| named.iter().find(|named| named.is_openable(now.time)));
+        self.standing = match chosen.or(named.first()) {
+            Some(wild) if wild.is_wild(now.time) => {
+                Standing::WildMark { worker: wild.lease.worker, mark: wild.status.mark }
+            }
+            _ if chosen.is_some() => Standing::Leased,
+            _ => Standing::Unassigned,
         };
 
         let mut step = match chosen {
             Some(chosen) => self.extend(chosen, position, heard, now, rng),
+            // The watch ends this rest as soon as the operator assigns a lease.
             None => Step::Rest(now.mono + LONGEST_BACKOFF_MS),
         };
-        let is_spare = |named: &&Named<'_>| chosen.is_none_or(|chosen| chosen.lease.worker != named.lease.worker);
+        // With nothing more urgent to do, it hands the other leases back. The operator would not take a wild one.
+        let chosen_worker = chosen.map(|chosen| chosen.lease.worker);
         if let Step::Rest(_) = step
-            && let Some(spare) = named.iter().filter(is_spare).find(|named| !is_wild(named))
+            && let Some(spare) =
+                named.iter().find(|named| Some(named.lease.worker) != chosen_worker && !named.is_wild(now.time))
         {
             let status = Status { given_up_by: Some(self.pod_uid.clone()), ..spare.status.clone() };
             step = Step::Write(spare.write(Purpose::GiveUp, status));
@@ -162,53 +175,63 @@ impl Keeper {
         rng: &mut fastrand::Rng,
     ) -> Step {
         let Named { status, terms, .. } = *named;
-        let base = renewal_base(now.time, named.floor(), position.point);
+        let base = renewal_base(now.time, named.fence(), position.point);
+        // New terms or a new fence reach the generator only with a write's reply, so they make a renewal due at once.
         let is_current = self.is_granted(named, position)
-            && position.window.is_some_and(|window| window.terms == *terms && window.start >= named.floor());
-        let (due_base, due_mono) = self.renew_at;
-        if is_current && base < due_base && now.mono < due_mono {
-            return Step::Rest(due_mono.min(now.mono + (due_base - base).max(FIRST_BACKOFF_MS)));
+            && position.window.is_some_and(|window| window.terms == *terms && window.start >= named.fence());
+        let due = self.renewal;
+        if is_current && base < due.base && now.mono < due.mono {
+            return Step::Rest(due.mono.min(now.mono + (due.base - base).max(FIRST_BACKOFF_MS)));
         }
 
-        // The limit comes from a date that the server really sent: a clock that runs fast must not stretch it.
-        let highest = heard.date.max(named.floor()) + terms.max_window_ms;
+        // No mark may pass `highest`: replacing a lost mark and fencing both count on that. It comes from a date that the
+        // server really sent, because a clock that runs fast must not stretch it.
+        let highest = heard.date.max(named.fence()) + terms.max_window_ms;
         let wanted = base + terms.window_ms;
-        if wanted > highest && now.time >= named.floor() && now.mono - heard.received > 1_000 {
+        let date_age_ms = now.mono - heard.received;
+        // A fresher date would allow a longer window, unless a fence ahead of the clock is what sets the limit.
+        if wanted > highest && now.time >= named.fence() && date_age_ms > FRESH_DATE_MS {
             return Step::Read;
         }
+
+        // Only this pod's own window may grow. Any other may be in use up to its mark, so the new one starts there.
         let is_own = self.is_granted(named, position) || self.is_opening(named);
-        let start = if is_own { status.start } else { status.mark.max(heard.date).max(named.floor()) };
+        let start = if is_own { status.start } else { status.mark.max(heard.date).max(named.fence()) };
         // A write that changes nothing keeps the resourceVersion, and so would not void a release that is under way.
         let mark = wanted.min(highest - HEADROOM_MS).max(status.mark.max(start) + 1);
         if mark > highest {
-            let wait_ms = (mark - highest).clamp(1_000, LONGEST_BACKOFF_MS);
-            if now.mono - heard.received >= wait_ms {
-                return Step::Read;
-            }
-            return Step::Rest(heard.received + wait_ms);
+            // Even the least mark is too high. Only the server's clock can make room, so wait for it and hear it again.
+            let wait_ms = (mark - highest).clamp(FRESH_DATE_MS, LONGEST_BACKOFF_MS);
+            return if date_age_ms >= wait_ms { Step::Read } else { Step::Rest(heard.received + wait_ms) };
         }
-        let (purpose, token) = if is_own {
-            (Purpose::Renew, status.token.clone())
-        } else {
-            (Purpose::Open, self.tokens.opening.get_or_insert_with(|| format!("{:016x}", rng.u64(..))).clone())
-        };
+
+        let purpose = if is_own { Purpose::Renew } else { Purpose::Open };
+        let token = if is_own { status.token.clone() } else { self.opening_token(rng) };
         Step::Write(named.write(purpose, Status { start, mark, token, phase: Some(Phase::Held), given_up_by: None }))
+    }
+
+    /// The same for every try until one succeeds, so that an open whose reply was lost is still known as this pod's.
+    fn opening_token(&mut self, rng: &mut fastrand::Rng) -> String {
+        self.tokens.opening.get_or_insert_with(|| format!("{:016x}", rng.u64(..))).clone()
     }
 
     /// Forgets the outstanding call, whose reply could otherwise grow a window that is about to be cut.
     pub fn stop(&mut self) {
-        (self.view, self.awaited, self.not_before) = (None, None, Mono(i64::MIN));
+        self.view = None;
+        self.awaited = None;
+        self.not_before = Mono(i64::MIN);
     }
 
     /// The next step of a sidecar that is stopping. Before sending a write, the caller must record that its window ends at
     /// `position.point`.
-    pub fn release(&mut self, position: Position<'_>, now: Now) -> Step {
+    pub fn poll_release(&mut self, position: Position<'_>, now: Now) -> Step {
         if now.mono < self.not_before {
             return Step::Rest(self.not_before);
         }
         let Some((leases, _)) = &self.view else { return Step::Read };
         let named = self.usable(leases);
         let Some(own) = self.own(&named, position) else { return Step::Done };
+        // The mark comes down to what was used, so that the next holder need not wait for the rest of the window.
         let mark = position.point.max(own.status.start);
         if mark >= own.status.mark {
             return Step::Done;
@@ -218,12 +241,13 @@ impl Keeper {
         Step::Write(write)
     }
 
-    pub fn on_read(&mut self, leases: Vec<Lease>, heard: ServerDate) {
+    pub fn handle_read(&mut self, leases: Vec<Lease>, heard: ServerDate) {
         self.view = Some((leases, heard));
     }
 
     /// Takes the success reply to the outstanding write, and returns the window that it grants, if any.
-    pub fn on_written(
+    #[must_use]
+    pub fn handle_written(
         &mut self,
         lease: Lease,
         heard: ServerDate,
@@ -233,12 +257,15 @@ impl Keeper {
     ) -> Option<Window> {
         let write = self.awaited.take()?;
         let as_sent = |status: &Status| (&status.token, status.mark) == (&write.status.token, write.status.mark);
-        let (Some(terms), true) = (lease.spec.terms, lease.status.as_ref().is_some_and(as_sent)) else {
-            self.on_failure(Failure::Unknown, None, now.mono, rng);
+        // Something on the way, such as a mutating webhook, may have stored other than what was sent.
+        let is_as_sent = lease.status.as_ref().is_some_and(as_sent);
+        let Some(terms) = lease.spec.terms.filter(|_| is_as_sent) else {
+            self.handle_failure(Failure::Unknown, None, now.mono, rng);
             return None;
         };
-        let floor = lease.spec.floor;
+        let fence = lease.spec.fence;
         self.failures = 0;
+        // The reply has the version for the next write, which saves a read.
         if let Some((leases, last_heard)) = &mut self.view {
             leases.retain(|known| known.worker != lease.worker);
             leases.push(lease);
@@ -250,21 +277,25 @@ impl Keeper {
         self.tokens = Tokens { granted: Some(write.status.token), opening: None };
         // The renewal comes before the reserve, however large that is. It goes by the mark, which can be well short of a
         // whole window: this reply may be the first to show that the clock was behind, as after a pause.
-        let before_reserve_ms = write.status.mark - terms.reserve_ms - now.time.max(floor);
+        let before_reserve_ms = write.status.mark - terms.reserve_ms - now.time.max(fence);
         let interval_ms = (terms.window_ms / RENEWALS_PER_WINDOW).min(before_reserve_ms / 2).max(FIRST_BACKOFF_MS);
+        // Pods that started together must not renew together.
         let jittered_ms = rng.i64(interval_ms - interval_ms / 5..=interval_ms + interval_ms / 5);
-        let base = renewal_base(now.time, floor, point.max(write.status.start));
-        self.renew_at = (base + jittered_ms, now.mono + jittered_ms);
-        Some(Window { worker: write.worker, start: write.status.start.max(floor), end: write.status.mark, terms })
+        let base = renewal_base(now.time, fence, point.max(write.status.start));
+        self.renewal = Due { base: base + jittered_ms, mono: now.mono + jittered_ms };
+        Some(Window { worker: write.worker, start: write.status.start.max(fence), end: write.status.mark, terms })
     }
 
     /// Takes the failure of a read, a write or the watch.
-    pub fn on_failure(&mut self, failure: Failure, window: Option<&Window>, now: Mono, rng: &mut fastrand::Rng) {
-        (self.view, self.awaited) = (None, None);
+    pub fn handle_failure(&mut self, failure: Failure, window: Option<&Window>, now: Mono, rng: &mut fastrand::Rng) {
+        // A write that failed may still land, so nothing that was known of the leases holds.
+        self.view = None;
+        self.awaited = None;
         self.failures = self.failures.saturating_add(1);
         if failure == Failure::Unknown {
             self.standing = Standing::Unreachable;
         } else if self.failures <= 2 {
+            // A conflict shows that the API server is up, and most are with one write by the operator.
             return;
         }
         // Each wait is random, so that sidecars that lost the API server together do not return together.
@@ -274,9 +305,10 @@ impl Keeper {
     }
 
     /// Takes a hint from the watch. It can only cause a read; `version` is `None` for a lease that no longer names this pod.
-    pub fn on_change(&mut self, worker: WorkerId, version: Option<Version>) {
+    pub fn handle_change(&mut self, worker: WorkerId, version: Option<Version>) {
         let Some((leases, _)) = &self.view else { return };
         let known = leases.iter().find(|lease| lease.worker == worker).map(|lease| lease.version);
+        // The watch also reports this keeper's own writes, and may lag behind them.
         if known != version && version.is_none_or(|version| known < Some(version)) {
             self.view = None;
         }
@@ -296,6 +328,7 @@ impl Keeper {
         .collect()
     }
 
+    /// The lease that bears one of this pod's tokens.
     fn own<'n, 'a>(&self, named: &'n [Named<'a>], position: Position<'_>) -> Option<&'n Named<'a>> {
         let granted = named.iter().find(|named| self.is_granted(named, position));
         granted.or_else(|| named.iter().find(|named| self.is_opening(named)))
@@ -312,8 +345,8 @@ impl Keeper {
 }
 
 /// The time from which a window is measured: the clock, unless a fence has put the cursor ahead of it.
-fn renewal_base(time: UnixMs, floor: UnixMs, point: UnixMs) -> UnixMs {
-    time.max(floor).max(point - USUAL_LEAD_MS)
+fn renewal_base(time: UnixMs, fence: UnixMs, point: UnixMs) -> UnixMs {
+    time.max(fence).max(point - USUAL_LEAD_MS)
 }
 
 /// A lease that names this pod and has all that a sidecar needs.
@@ -325,8 +358,17 @@ struct Named<'a> {
 }
 
 impl Named<'_> {
-    fn floor(&self) -> UnixMs {
-        self.lease.spec.floor
+    fn fence(&self) -> UnixMs {
+        self.lease.spec.fence
+    }
+
+    /// Whether a new window could begin about now. After a fence, pods serve from it and do not wait for the clock.
+    fn is_openable(&self, time: UnixMs) -> bool {
+        self.status.mark <= time.max(self.fence()) + OPENABLE_AHEAD_MS
+    }
+
+    fn is_wild(&self, time: UnixMs) -> bool {
+        self.lease.has_wild_mark(time, self.fence(), self.terms.max_window_ms)
     }
 
     fn write(&self, purpose: Purpose, status: Status) -> Write {
@@ -363,23 +405,23 @@ mod tests {
     fn steps_after_open<const N: usize>(replied: UnixMs, point: UnixMs, times_ms: [i64; N]) -> [Step; N] {
         let lease = never_used(Settings::default());
         let (mut keeper, rng) = (Keeper::new("pod".into(), Tokens::default()), &mut fastrand::Rng::with_seed(1));
-        keeper.on_read(vec![lease.clone()], heard(START));
-        let step = keeper.step(Position { window: None, point: START }, at(START, 0), rng);
+        keeper.handle_read(vec![lease.clone()], heard(START));
+        let step = keeper.poll_step(Position { window: None, point: START }, at(START, 0), rng);
         let Step::Write(write) = step else { panic!("{step:?}") };
         let opened = Lease { status: Some(write.status), ..lease };
-        let window = keeper.on_written(opened, heard(replied), point, at(replied, 0), rng);
-        times_ms.map(|ms| keeper.step(Position { window: window.as_ref(), point }, at(replied, ms), rng))
+        let window = keeper.handle_written(opened, heard(replied), point, at(replied, 0), rng);
+        times_ms.map(|ms| keeper.poll_step(Position { window: window.as_ref(), point }, at(replied, ms), rng))
     }
 
     #[test]
-    fn a_date_heard_below_a_floor_is_heard_again_once_the_clock_has_passed_it() {
+    fn a_date_heard_below_a_fence_is_heard_again_once_the_clock_has_passed_it() {
         let settings = Settings { max_window: Some("10m".into()), ..Settings::default() };
         let mut lease = never_used(settings);
-        lease.spec.floor = START + MINUTE_MS;
+        lease.spec.fence = START + MINUTE_MS;
         let mut keeper = Keeper::new("pod".into(), Tokens::default());
-        keeper.on_read(vec![lease], heard(START));
+        keeper.handle_read(vec![lease], heard(START));
         let position = Position { window: None, point: START };
-        assert_eq!(keeper.step(position, at(START, 2 * MINUTE_MS), &mut fastrand::Rng::with_seed(1)), Step::Read);
+        assert_eq!(keeper.poll_step(position, at(START, 2 * MINUTE_MS), &mut fastrand::Rng::with_seed(1)), Step::Read);
     }
 
     #[test]

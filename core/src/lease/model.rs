@@ -59,8 +59,8 @@ pub enum Phase {
 pub struct Spec {
     pub holder: Option<Holder>,
     pub terms: Option<Terms>,
-    /// The pool's fence: no window granted from now on is used below it.
-    pub floor: UnixMs,
+    /// The time that `kubectl snowlease fence` set, stored as `floorMs`. No window granted from now on is used below it.
+    pub fence: UnixMs,
     /// The mark that the holder found. `None` if the lease was made for it.
     pub held_since: Option<UnixMs>,
     /// Oldest first.
@@ -87,10 +87,10 @@ pub struct Lease {
     pub status: Option<Status>,
 }
 
-/// A time beyond every mark that a sidecar can have written by `date`. It replaces a lost mark, and it is the floor that a
-/// fence sets.
-pub fn beyond_every_window(date: UnixMs, floor: UnixMs, max_window_ms: i64) -> UnixMs {
-    date.max(floor) + max_window_ms + SKEW_MARGIN_MS
+/// A time beyond every mark that a sidecar can have written by `date`. It replaces a lost mark, and it is where a new
+/// fence goes.
+pub fn beyond_every_window(date: UnixMs, fence: UnixMs, max_window_ms: i64) -> UnixMs {
+    date.max(fence) + max_window_ms + SKEW_MARGIN_MS
 }
 
 impl Lease {
@@ -103,15 +103,15 @@ impl Lease {
     }
 
     /// Whether the mark lies beyond any that the rules write. Something other than a sidecar put it there.
-    pub fn has_wild_mark(&self, now: UnixMs, floor: UnixMs, max_window_ms: i64) -> bool {
-        let furthest = beyond_every_window(now, floor.max(self.spec.floor), max_window_ms) + OPENABLE_AHEAD_MS;
+    pub fn has_wild_mark(&self, now: UnixMs, fence: UnixMs, max_window_ms: i64) -> bool {
+        let furthest = beyond_every_window(now, fence.max(self.spec.fence), max_window_ms) + OPENABLE_AHEAD_MS;
         self.status.as_ref().is_some_and(|status| status.mark > furthest)
     }
 
     /// The phase that the lease is in at `now`, whatever its status says.
-    pub fn phase_at(&self, now: UnixMs, floor: UnixMs) -> Phase {
-        // Pods serve from a floor rather than wait for it, so a mark at the floor counts as passed.
-        let passed = now.max(floor.max(self.spec.floor) + OPENABLE_AHEAD_MS);
+    pub fn phase_at(&self, now: UnixMs, fence: UnixMs) -> Phase {
+        // Pods serve from a fence rather than wait for it, so a mark at the fence counts as passed.
+        let passed = now.max(fence.max(self.spec.fence) + OPENABLE_AHEAD_MS);
         match &self.status {
             _ if self.spec.holder.is_some() => Phase::Held,
             Some(status) if status.mark <= passed => Phase::Free,
@@ -122,7 +122,7 @@ impl Lease {
     /// The timestamps that are known to be the present holder's. What lay below a fence may have been another's.
     pub fn present_tenure(&self) -> Option<Tenure> {
         let (holder, status) = self.spec.holder.clone().zip(self.status.as_ref())?;
-        let from_ms = self.spec.held_since.unwrap_or(status.start).max(self.spec.floor);
+        let from_ms = self.spec.held_since.unwrap_or(status.start).max(self.spec.fence);
         (from_ms < status.mark).then_some(Tenure { holder, from_ms, until_ms: status.mark })
     }
 

@@ -84,8 +84,8 @@ impl Cache {
 
     fn apply_to_leases(&mut self, update: Update<(String, Lease)>) {
         match update {
-            Update::Put((pool, lease)) => self.allocator(&pool).on_lease(lease),
-            Update::Delete((pool, lease)) => self.allocator(&pool).on_lease_deleted(lease.worker, lease.version),
+            Update::Put((pool, lease)) => self.allocator(&pool).handle_lease(lease),
+            Update::Delete((pool, lease)) => self.allocator(&pool).handle_lease_deleted(lease.worker, lease.version),
             Update::All(leases) => {
                 let mut by_pool: BTreeMap<_, _> =
                     self.allocators.keys().map(|pool| (pool.clone(), Vec::new())).collect();
@@ -93,7 +93,7 @@ impl Cache {
                     by_pool.entry(pool).or_default().push(lease);
                 }
                 for (pool, leases) in by_pool {
-                    self.allocator(&pool).on_leases_listed(leases);
+                    self.allocator(&pool).handle_leases_listed(leases);
                 }
                 self.has_leases = true;
             }
@@ -133,16 +133,16 @@ impl Cache {
                 return Planned { name: name.clone(), pool: None, readiness: verdict.readiness, plan };
             };
             if self.served.insert(name.clone(), object.uid()) != Some(object.uid()) {
-                allocator.on_pool_replaced();
+                allocator.handle_pool_replaced();
             }
-            allocator.on_ledger(usable.ledger);
+            allocator.handle_ledger(usable.ledger);
             let admits_namespace = |name: &str| {
                 namespaces
                     .get(name)
                     .map_or(usable.selector.selects_all(), |found| usable.selector.matches(&found.labels))
             };
             let ready = takes_new_holders && verdict.readiness.is_ok();
-            let plan = allocator.plan(&Surroundings {
+            let plan = allocator.poll_plan(&Surroundings {
                 pool: &usable.pool,
                 ready,
                 pods,

@@ -54,7 +54,7 @@ impl Caller {
             Call::WriteLedger { ledger, .. } => {
                 let patch = json!({
                     "metadata": {"resourceVersion": ledger.version.0.to_string()},
-                    "status": {"opened": ledger.opened.to_string(), "floorMs": Some(ledger.floor).filter(|floor| floor.0 > 0)},
+                    "status": {"opened": ledger.opened.to_string(), "floorMs": Some(ledger.fence).filter(|fence| fence.0 > 0)},
                 });
                 return self.pools.patch_status(pool, &patch).await.map(ledger_of);
             }

@@ -138,7 +138,7 @@ impl Controller {
                 _ => {}
             }
             let now = self.now();
-            if let Some(follow_up) = self.cache.allocator(pool).on_reply(call, reply, now) {
+            if let Some(follow_up) = self.cache.allocator(pool).handle_reply(call, reply, now) {
                 queue.push_front((pool, follow_up));
             }
         }

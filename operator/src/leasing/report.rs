@@ -77,7 +77,7 @@ impl Reporter {
             (Call::WriteSpec { change, .. }, None, Some((Some(pod), _))) => {
                 tracing::info!(lease = name, namespace = pod.namespace, pod = pod.name, why = ?change, "reclaimed");
             }
-            (Call::WriteStatus { status, .. }, _, Some((_, false))) if status.mark > (*date).max(lease.spec.floor) => {
+            (Call::WriteStatus { status, .. }, _, Some((_, false))) if status.mark > (*date).max(lease.spec.fence) => {
                 tracing::warn!(lease = name, mark = %status.mark, "replaced a lost mark");
                 let until = status.mark.in_words();
                 let note = format!("The lease {name} was deleted or lost its status, so it cools until {until}");

@@ -64,7 +64,7 @@ impl LeaseDriver {
     /// Runs until the issuer has been stopped and has released its window. It may be dropped and called again.
     pub async fn run(&mut self) {
         loop {
-            let step = self.ids.with(|issuer, reading, save| issuer.step(reading, save));
+            let step = self.ids.with(|issuer, reading, save| issuer.poll_step(reading, save));
             self.tracker.log_changes(&self.ids);
             let outcome = match step {
                 Step::Read => self.read().await,
@@ -76,7 +76,7 @@ impl LeaseDriver {
                 let expired = matches!(&error, ApiError::Refused(status) if status.code == 410);
                 let failure = if expired { Failure::Conflict } else { error.failure() };
                 self.tracker.note_error(&error);
-                self.ids.with(|issuer, reading, _| issuer.on_failure(failure, reading));
+                self.ids.with(|issuer, reading, _| issuer.handle_failure(failure, reading));
                 self.watch.restart_from(None);
             }
         }
@@ -87,7 +87,7 @@ impl LeaseDriver {
         let reply = self.leases.list(&self.list).await?;
         let leases = reply.value.items.into_iter().map(Lease::from).collect();
         self.ids.with(|issuer, reading, _| {
-            issuer.on_read(leases, ServerDate { date: reply.date, sent, received: reading.mono });
+            issuer.handle_read(leases, ServerDate { date: reply.date, sent, received: reading.mono });
         });
         if self.watch.events.is_none() {
             self.watch.restart_from(reply.value.metadata.resource_version);
@@ -109,7 +109,7 @@ impl LeaseDriver {
         let reply = reply?;
         self.ids.with(|issuer, reading, save| {
             let heard = ServerDate { date: reply.date, sent, received: reading.mono };
-            issuer.on_written(reply.value.into(), heard, reading, save)
+            issuer.handle_written(reply.value.into(), heard, reading, save)
         });
         Ok(())
     }
@@ -120,7 +120,7 @@ impl LeaseDriver {
             () = self.ids.clock_stepped.notified() => {}
             change = self.watch.next_change() => {
                 let (worker, version) = change?;
-                self.ids.with(|issuer, _, _| issuer.on_change(worker, version));
+                self.ids.with(|issuer, _, _| issuer.handle_change(worker, version));
             }
         }
         Ok(())
@@ -140,7 +140,8 @@ struct Watch {
 
 impl Watch {
     fn restart_from(&mut self, version: Option<String>) {
-        (self.from, self.events) = (version, None);
+        self.from = version;
+        self.events = None;
     }
 
     /// The next lease to change, and its version if it still names this pod. Dropping the future loses nothing.

@@ -41,9 +41,9 @@ impl Session<'_> {
                     self.transaction.take_if(|_| matches!(error, RedisError::PipelineTooLong { .. }));
                     self.abort_with(&error, times).await?;
                 }
-                (Some(Ok(step @ (Command::Multi | Command::Exec | Command::Discard | Command::Quit))), _) => {
+                (Some(Ok(command @ (Command::Multi | Command::Exec | Command::Discard | Command::Quit))), _) => {
                     for _ in 0..times {
-                        self.step(&step).await?;
+                        self.open_or_end(&command).await?;
                     }
                 }
                 (Some(Ok(command)), Some(transaction)) => match transaction.queue(command, times) {
@@ -56,8 +56,8 @@ impl Session<'_> {
     }
 
     /// Runs a command that opens or ends a transaction, or the connection.
-    async fn step(&mut self, step: &Command) -> Result<(), End> {
-        match (step, self.transaction.take()) {
+    async fn open_or_end(&mut self, command: &Command) -> Result<(), End> {
+        match (command, self.transaction.take()) {
             (Command::Quit, _) => {
                 self.wire.replies.status("OK");
                 return Err(End::Closed);

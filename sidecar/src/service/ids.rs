@@ -80,7 +80,7 @@ impl Ids {
         let (result, steps) = {
             let (issuer, recorder) = &mut *self.lock();
             let result = action(issuer, clock::read(), &mut |checkpoint| recorder.save(checkpoint));
-            (result, issuer.collect_clock_steps())
+            (result, issuer.poll_clock_steps())
         };
         if let Some(steps) = steps {
             self.report(steps);

@@ -17,8 +17,8 @@ const YEAR_MS: i64 = 365 * 24 * 3_600_000;
 #[derive(Default)]
 pub struct Memory {
     snapshot: Option<Objects>,
-    /// The highest floor ever set.
-    pub floor: UnixMs,
+    /// The highest fence ever set.
+    pub fence: UnixMs,
     /// By this time, every window that no lease records has passed.
     lost_windows_end: i64,
     has_replaced_pool: bool,
@@ -28,14 +28,14 @@ pub struct Memory {
 impl World<'_> {
     /// No window that is out now reaches past this.
     fn horizon(&self) -> i64 {
-        (self.now() + self.scenario.skew_ms).max(self.admin.floor.0) + self.pool.terms.max_window_ms + 1_000
+        (self.now() + self.scenario.skew_ms).max(self.admin.fence.0) + self.pool.terms.max_window_ms + 1_000
     }
 
     pub(super) fn lose_mark(&mut self, worker: WorkerId, keeps_spec: bool) {
         let Some(lease) = self.api.objects.leases.get(&worker) else { return };
         // A pool that was made again has no record until the operator has seen its leases.
         let is_recorded =
-            self.api.ledger().is_some_and(|it| it.opened.contains(worker) && it.floor >= lease.spec.floor);
+            self.api.ledger().is_some_and(|it| it.opened.contains(worker) && it.fence >= lease.spec.fence);
         if self.admin.has_replaced_pool && lease.status.is_some() && !is_recorded {
             return;
         }
@@ -113,13 +113,13 @@ impl World<'_> {
         self.api.restore(&snapshot, self.dice.one_in(2));
         self.api.edit_pool(|object| object.pool = self.pool);
         self.admin.snapshot = Some(snapshot);
-        // Windows may be out above a floor that the snapshot does not know, so the fence must be told of it.
-        let lost_floor = self.admin.floor;
-        let is_lost = self.api.ledger().is_some_and(|ledger| ledger.floor < lost_floor);
+        // Windows may be out above a fence that the snapshot does not know, so the fence must be told of it.
+        let lost_fence = self.admin.fence;
+        let is_lost = self.api.ledger().is_some_and(|ledger| ledger.fence < lost_fence);
         self.report.reach(if is_lost { Branch::RestoredPastFence } else { Branch::Restored });
-        let floor = self.fence_pool(lost_floor);
-        self.api.objects.leases.clone().into_keys().for_each(|worker| self.fence_lease(worker, floor));
-        self.admin.lost_windows_end = self.admin.floor.0;
+        let fence = self.fence_pool(lost_fence);
+        self.api.objects.leases.clone().into_keys().for_each(|worker| self.fence_lease(worker, fence));
+        self.admin.lost_windows_end = self.admin.fence.0;
         self.check_whois();
         for pod in 0..self.pods.len() {
             match (self.pods[pod].life, self.api.has_pod(&self.pods[pod].holder.uid)) {
@@ -133,29 +133,29 @@ impl World<'_> {
         }
     }
 
-    /// As when taking over another cluster's range: nothing was lost, and the leases get the floor one by one.
+    /// As when taking over another cluster's range: nothing was lost, and the leases get the fence one by one.
     pub(super) fn fence_while_serving(&mut self) {
         if self.api.objects.pool.is_none() || !self.dice.one_in(2) {
             return;
         }
-        let floor = self.fence_pool(UnixMs::default());
+        let fence = self.fence_pool(UnixMs::default());
         for &worker in self.api.objects.leases.keys() {
-            self.queue.after(self.dice.span(2_000), Event::FenceLease(worker, floor));
+            self.queue.after(self.dice.span(2_000), Event::FenceLease(worker, fence));
         }
         self.disturb_for(2_000);
     }
 
     fn fence_pool(&mut self, at_least: UnixMs) -> UnixMs {
-        let old_floor = self.api.ledger().map(|ledger| ledger.floor).unwrap_or_default();
-        let floor = beyond_every_window(self.date(), old_floor.max(at_least), self.pool.terms.max_window_ms);
-        self.api.edit_pool(|pool| pool.ledger.floor = floor);
-        self.admin.floor = self.admin.floor.max(floor);
-        floor
+        let old_fence = self.api.ledger().map(|ledger| ledger.fence).unwrap_or_default();
+        let fence = beyond_every_window(self.date(), old_fence.max(at_least), self.pool.terms.max_window_ms);
+        self.api.edit_pool(|pool| pool.ledger.fence = fence);
+        self.admin.fence = self.admin.fence.max(fence);
+        fence
     }
 
-    pub(super) fn fence_lease(&mut self, worker: WorkerId, floor: UnixMs) {
-        if self.api.ledger().is_some_and(|ledger| ledger.floor >= floor) {
-            self.api.edit_lease(worker, |lease| lease.spec.floor = lease.spec.floor.max(floor));
+    pub(super) fn fence_lease(&mut self, worker: WorkerId, fence: UnixMs) {
+        if self.api.ledger().is_some_and(|ledger| ledger.fence >= fence) {
+            self.api.edit_lease(worker, |lease| lease.spec.fence = lease.spec.fence.max(fence));
         }
     }
 }

@@ -115,7 +115,7 @@ impl Api {
 
     pub fn write_ledger(&mut self, ledger: &Ledger) -> Result<Ledger, Rejection> {
         let stored = self.ledger().filter(|stored| stored.version == ledger.version).ok_or(Rejection::Conflict)?;
-        self.require(ledger.floor >= stored.floor, "the pool's floorMs can only rise")?;
+        self.require(ledger.fence >= stored.fence, "the pool's floorMs can only rise")?;
         if stored != ledger {
             self.edit_pool(|pool| pool.ledger = ledger.clone());
         }
@@ -131,7 +131,7 @@ impl Api {
 
     pub fn write_spec(&mut self, worker: WorkerId, version: Version, spec: &Spec) -> Result<Rc<Lease>, Rejection> {
         let stored = self.unchanged_since(worker, version, Writer::Operator)?;
-        self.require(spec.floor >= stored.spec.floor, "floorMs can only rise")?;
+        self.require(spec.fence >= stored.spec.fence, "floorMs can only rise")?;
         Ok(self.put(Lease { spec: spec.clone(), status: stored.status.clone(), ..*stored }))
     }
 

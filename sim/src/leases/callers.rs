@@ -89,7 +89,7 @@ impl World<'_> {
             return None;
         }
         let (answer, has_stepped) = self.with_disk(pod, |issuer, reading, save| {
-            (issuer.take(request, reading, save), issuer.collect_clock_steps().is_some())
+            (issuer.take(request, reading, save), issuer.poll_clock_steps().is_some())
         })?;
         match answer {
             Ok(run) => self.receive(pod, run, request),
@@ -139,7 +139,7 @@ impl World<'_> {
             (Branch::ServedBeforeFirstReply, !sidecar.has_heard),
             (Branch::ServedFromReserve, is_on_reserve),
             (Branch::ServedDespiteWrongClock, !sidecar.issuer.clock().believes_wall()),
-            (Branch::ServedFromFloor, lease.is_some_and(|lease| (now..=first.time).contains(&lease.spec.floor))),
+            (Branch::ServedFromFence, lease.is_some_and(|lease| (now..=first.time).contains(&lease.spec.fence))),
             (Branch::ServedBesideSuccessor, lease.and_then(|it| it.spec.holder.as_ref()).is_some_and(has_successor)),
         ] {
             self.report.reach_if(branch, condition);

@@ -1,7 +1,7 @@
 //! Once the faults stop, every pod must serve again, and every unused worker ID must return.
 //!
 //! A pod may wait only while every worker ID is held or cooling, when it has used a whole `maxWindow` of IDs ahead of
-//! time, or where the pool asks for errors after a rollback. A fence's floor is no excuse: pods serve from it.
+//! time, or where the pool asks for errors after a rollback. A fence is no excuse: pods serve from it.
 
 use snowlease_core::id::generator::{Refusal, Request};
 use snowlease_core::id::workers::WorkerId;
@@ -86,7 +86,7 @@ impl World<'_> {
 
     /// By this time every mark that the storm can have caused has passed.
     fn cooled_by(&self, since: i64) -> i64 {
-        since.max(self.admin.floor.0) + 2 * (self.pool.terms.max_window_ms + SKEW_MARGIN_MS) + PATIENCE_MS
+        since.max(self.admin.fence.0) + 2 * (self.pool.terms.max_window_ms + SKEW_MARGIN_MS) + PATIENCE_MS
     }
 
     fn await_service(&mut self, mut last_gap: i64, mut last_excuse: i64, steady_ms: i64) -> i64 {
@@ -124,7 +124,7 @@ impl World<'_> {
         let held = || self.api.objects.leases.values().filter(|lease| lease.is_held_by(&self.pods[pod].holder.uid));
         let window = self.pods[pod].sidecar.as_ref().and_then(|sidecar| sidecar.issuer.window());
         let is_live = window.is_some_and(|window| {
-            let is_its = |lease: &Lease| lease.worker == window.worker && lease.spec.floor <= window.start;
+            let is_its = |lease: &Lease| lease.worker == window.worker && lease.spec.fence <= window.start;
             window.end.0 > self.now() && window.terms == self.pool.terms && held().any(|lease| is_its(lease))
         });
         match answer {
@@ -136,7 +136,7 @@ impl World<'_> {
 
     fn must_wait(&self, pod: usize) -> bool {
         let (objects, holder) = (&self.api.objects, &self.pods[pod].holder);
-        let passed = self.now().max(self.api.ledger().map_or(0, |ledger| ledger.floor.0));
+        let passed = self.now().max(self.api.ledger().map_or(0, |ledger| ledger.fence.0));
         let is_ahead = |lease: &Lease| lease.status.as_ref().is_some_and(|status| status.mark.0 > passed);
         let is_taken = |lease: &Lease| match &lease.spec.holder {
             Some(other) => other.uid != holder.uid && self.api.has_pod(&other.uid),

@@ -128,7 +128,7 @@ impl World<'_> {
             Event::OperatorRequest(request) => self.serve_operator(*request),
             Event::CreatePod => self.create_pod(),
             Event::CreatePool => self.create_pool_again(),
-            Event::FenceLease(worker, floor) => self.fence_lease(worker, floor),
+            Event::FenceLease(worker, fence) => self.fence_lease(worker, fence),
             Event::Fault => self.next_fault(),
             Event::Probe => self.probe(),
         }
@@ -189,8 +189,8 @@ impl World<'_> {
 fn describe(lease: &Lease) -> String {
     let holder = lease.spec.holder.as_ref().map_or("nobody", |holder| &holder.uid);
     let mut line = format!("lease {} v{}: held by {holder}", lease.worker, lease.version.0);
-    if lease.spec.floor.0 > 0 {
-        line += &format!(", floor {}", lease.spec.floor.0 - START_MS);
+    if lease.spec.fence.0 > 0 {
+        line += &format!(", fence {}", lease.spec.fence.0 - START_MS);
     }
     if let Some(status) = &lease.status {
         let (start, mark) = (status.start.0 - START_MS, status.mark.0 - START_MS);

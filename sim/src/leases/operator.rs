@@ -82,18 +82,18 @@ impl Operator {
 impl Process {
     fn apply(&mut self, notice: Notice) {
         match notice {
-            Notice::Lease(lease) => self.allocator.on_lease(Rc::unwrap_or_clone(lease)),
-            Notice::LeaseDeleted(worker, version) => self.allocator.on_lease_deleted(worker, version),
+            Notice::Lease(lease) => self.allocator.handle_lease(Rc::unwrap_or_clone(lease)),
+            Notice::LeaseDeleted(worker, version) => self.allocator.handle_lease_deleted(worker, version),
             Notice::LeasesListed(leases) => {
-                self.allocator.on_leases_listed(leases.into_iter().map(Rc::unwrap_or_clone).collect());
+                self.allocator.handle_leases_listed(leases.into_iter().map(Rc::unwrap_or_clone).collect());
             }
             Notice::Pods(pods) => self.pods = pods,
             Notice::Pool(pool) => {
                 if let Some(pool) = &pool {
                     if std::mem::replace(&mut self.pool_uid, pool.uid) != pool.uid {
-                        self.allocator.on_pool_replaced();
+                        self.allocator.handle_pool_replaced();
                     }
-                    self.allocator.on_ledger(pool.ledger.clone());
+                    self.allocator.handle_ledger(pool.ledger.clone());
                 }
                 self.pool = pool;
             }
@@ -202,7 +202,7 @@ impl World<'_> {
         let pods: Vec<&Holder> = process.pods.iter().map(|pod| &**pod).collect();
         let plan = process.pool.as_deref().map_or_else(Default::default, |PoolObject { pool, ready, .. }| {
             let around = Surroundings { pool, ready: *ready, pods: &pods, admits_namespace: &|_| true, now: time };
-            process.allocator.plan(&around)
+            process.allocator.poll_plan(&around)
         });
         (process.outstanding, process.has_failed) = (plan.calls.len(), false);
 
@@ -282,7 +282,7 @@ impl World<'_> {
             (Call::WriteLedger { never_opened, .. }, _) if never_opened.is_empty() => Branch::LedgerRelearned,
             (Call::CreateLease { spec, .. }, _) if spec.holder.is_none() => Branch::DeletedLeaseMadeAgain,
             (Call::WriteStatus { status, .. }, Reply::Lease(lease, _)) if self.api.changes.iter().any(was_blank) => {
-                let is_far = status.mark > date.max(lease.spec.floor) + self.pool.terms.max_window_ms;
+                let is_far = status.mark > date.max(lease.spec.fence) + self.pool.terms.max_window_ms;
                 if is_far { Branch::LostMarkReplaced } else { Branch::FirstMarkWritten }
             }
             (_, Reply::Pod { alive: true }) => Branch::UnwatchedHolderWasAlive,
@@ -309,7 +309,7 @@ impl World<'_> {
             Reply::Failed(_) => process.has_failed = true,
             _ => {}
         }
-        match process.allocator.on_reply(request.call, reply, process.clock.observe(reading).time) {
+        match process.allocator.handle_reply(request.call, reply, process.clock.observe(reading).time) {
             Some(call) => self.send(operator, call),
             None => {
                 process.outstanding -= 1;

@@ -83,7 +83,7 @@ impl Sidecar {
 impl World<'_> {
     /// Steps until the sidecar has something to wait for.
     pub(super) fn drive(&mut self, pod: usize) {
-        match self.with_disk(pod, |issuer, reading, save| issuer.step(reading, save)) {
+        match self.with_disk(pod, |issuer, reading, save| issuer.poll_step(reading, save)) {
             Some(Step::Read) => self.call(pod, None),
             Some(Step::Write(write)) => self.call(pod, Some(write)),
             Some(Step::Rest(until)) => self.rest(pod, until),
@@ -106,10 +106,10 @@ impl World<'_> {
             self.queue.after(machine.ms_until(until, now), super::Event::Pod(pod, Event::Wake { timer }));
         }
         match hint {
-            Some((_, Hint::Changed(worker, version))) => sidecar.issuer.on_change(worker, version),
+            Some((_, Hint::Changed(worker, version))) => sidecar.issuer.handle_change(worker, version),
             Some((_, Hint::WatchBroke)) => {
                 sidecar.watch = Watch::Closed;
-                sidecar.issuer.on_failure(Failure::Unknown, machine.read(now));
+                sidecar.issuer.handle_failure(Failure::Unknown, machine.read(now));
             }
             None => return,
         }
@@ -236,10 +236,10 @@ impl World<'_> {
         sidecar.has_heard |= !matches!(reply, Reply::Failed(_));
         match reply {
             Reply::Failed(failure) => {
-                sidecar.issuer.on_failure(failure, reading);
+                sidecar.issuer.handle_failure(failure, reading);
                 (sidecar.watch, sidecar.hints) = (Watch::Closed, VecDeque::new());
             }
-            Reply::Read(leases, date) => sidecar.issuer.on_read(leases, heard(date)),
+            Reply::Read(leases, date) => sidecar.issuer.handle_read(leases, heard(date)),
             Reply::Written(lease, date) => return self.on_written(pod, Rc::unwrap_or_clone(lease), heard(date)),
         }
         self.drive(pod);
@@ -248,7 +248,7 @@ impl World<'_> {
     fn on_written(&mut self, pod: usize, lease: Lease, heard: ServerDate) {
         let granted = self.with_disk(pod, |issuer, reading, save| {
             let has_moved = issuer.window().is_some_and(|window| window.worker != lease.worker);
-            issuer.on_written(lease, heard, reading, save).then_some(has_moved)
+            issuer.handle_written(lease, heard, reading, save).then_some(has_moved)
         });
         self.drive(pod);
         if let Some(has_moved) = granted.flatten() {

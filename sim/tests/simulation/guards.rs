@@ -61,7 +61,7 @@ guards! {
         KEEPER: "«status.mark.max(heard.date)»" => "heard.date",
     }
     NO_HORIZON, Duplicate, "A mark may pass Date plus maxWindow." {
-        KEEPER: "let highest = «heard.date.max(named.floor()) + terms.max_window_ms»" => "UnixMs(i64::MAX)",
+        KEEPER: "let highest = «heard.date.max(named.fence()) + terms.max_window_ms»" => "UnixMs(i64::MAX)",
         KEEPER: "let wanted = «base» + terms.window_ms" => "base.max(status.mark)",
     }
     RENEW_ANY, Duplicate, "A sidecar renews a window whose token is not its own." {
@@ -71,8 +71,8 @@ guards! {
         KEEPER: "«status.mark.max(start) + 1»" => "status.mark.max(start + 1)",
     }
     NO_ACK, Duplicate, "A window grows when the renewal is sent." {
-        ISSUER: "«self.keeper.step(position, now, &mut self.rng)»" => "
-            let step = self.keeper.step(position, now, &mut self.rng);
+        ISSUER: "«self.keeper.poll_step(position, now, &mut self.rng)»" => "
+            let step = self.keeper.poll_step(position, now, &mut self.rng);
             if let (Step::Write(write), Some(generator)) = (&step, &mut self.generator)
                 && (write.purpose, write.worker) == (Purpose::Renew, generator.window().worker)
             {
@@ -84,20 +84,20 @@ guards! {
         "sim/src/leases/sidecar.rs": "let Some(sent) = sidecar.awaits(call) else { «return» }" => "
             if let (Reply::Written(lease, date), true) = (reply, sidecar.issuer.is_stopping()) {
                 let heard = ServerDate { date, sent: reading.mono, received: reading.mono };
-                self.with_disk(pod, |issuer, now, save| issuer.on_written(Lease::clone(&lease), heard, now, save));
+                self.with_disk(pod, |issuer, now, save| issuer.handle_written(Lease::clone(&lease), heard, now, save));
             }
             return",
-        ISSUER: "«self.keeper.on_written(lease, heard, point, now, &mut self.rng)»" => "
+        ISSUER: "«self.keeper.handle_written(lease, heard, point, now, &mut self.rng)»" => "
             match (self.window().copied(), &lease.status) {
                 (Some(window), Some(status)) if self.stopping && status.mark > point => {
                     let is_same = (window.worker, window.start) == (lease.worker, status.start);
                     is_same.then_some(Window { end: status.mark, ..window })
                 }
-                _ => self.keeper.on_written(lease, heard, point, now, &mut self.rng),
+                _ => self.keeper.handle_written(lease, heard, point, now, &mut self.rng),
             }",
     }
     REREAD, Duplicate, "A read extends a window." {
-        ISSUER: "«self.keeper.on_read(leases, heard)»" => "
+        ISSUER: "«self.keeper.handle_read(leases, heard)»" => "
             for (lease, status) in leases.iter().filter_map(|lease| Some((lease, lease.status.as_ref()?))) {
                 if let Some(generator) = self.generator.as_mut().filter(|_| !self.stopping)
                     && (generator.window().worker, generator.window().start) == (lease.worker, status.start)
@@ -105,7 +105,7 @@ guards! {
                     generator.move_to(Window { end: status.mark, ..*generator.window() });
                 }
             }
-            self.keeper.on_read(leases, heard)",
+            self.keeper.handle_read(leases, heard)",
     }
     PAST_MARK, Duplicate, "A sidecar uses one tick past its mark." {
         GENERATOR: "let end_tick = «layout.tick_at(window.end)»" => "Tick(layout.tick_at(window.end).0 + 1)",
@@ -130,7 +130,7 @@ guards! {
     }
     STALE_COUNT, Duplicate, "The operator's cached record decides that a worker ID is new." {
         FIRST_MARKS: "insert(lease.worker, «Progress::Seen(blank)»)" => "
-            let judged = Progress::Judged { blank, floor: self.floor(), never_opened: true };
+            let judged = Progress::Judged { blank, fence: self.fence(), never_opened: true };
             if self.was_opened(lease.worker) { Progress::Seen(blank) } else { judged }",
     }
     COUNT_LAST, Duplicate, "A first mark is written before its worker ID is recorded." {
@@ -140,18 +140,18 @@ guards! {
     COUNT_FIRST, Duplicate, "A swap of the record counts for a lease that is seen blank only later." {
         FIRST_MARKS: "insert(lease.worker, «Progress::Seen(blank)»)" => "
             match self.progress.get(&lease.worker) {
-                Some(&Progress::Judged { floor, never_opened: true, .. }) => {
-                    Progress::Judged { blank, floor, never_opened: true }
+                Some(&Progress::Judged { fence, never_opened: true, .. }) => {
+                    Progress::Judged { blank, fence, never_opened: true }
                 }
                 _ => Progress::Seen(blank),
             }",
     }
     DATE_EARLY, Duplicate, "A lost mark goes by the Date of an earlier reply." {
-        FIRST_MARKS: "found_floor: UnixMs," => "earlier_date: Option<UnixMs>,",
+        FIRST_MARKS: "found_fence: UnixMs," => "earlier_date: Option<UnixMs>,",
         FIRST_MARKS: "«lease.status.is_none()» && self.seen" => "
             self.earlier_date.get_or_insert(date);
             lease.status.is_none()",
-        FIRST_MARKS: "beyond_every_window(«blank.date», floor" => "self.earlier_date.unwrap_or(blank.date)",
+        FIRST_MARKS: "beyond_every_window(«blank.date», fence" => "self.earlier_date.unwrap_or(blank.date)",
     }
     SHORTENED, Duplicate, "A lost mark's replacement has no margin for skew between API servers." {
         LEASE: "max_window_ms + «SKEW_MARGIN_MS»" => "0",
@@ -164,10 +164,10 @@ guards! {
         ADMIN: "«(self.admin.lost_windows_end - self.now()).max(1)»" => "1",
     }
     NO_FENCE, Duplicate, "A snapshot is restored with no fence." {
-        ADMIN: "«self.fence_pool(lost_floor)»" => "UnixMs(0)",
+        ADMIN: "«self.fence_pool(lost_fence)»" => "UnixMs(0)",
     }
     LOST_FLOOR, Duplicate, "A snapshot from before a fence is restored, and the new fence is not told the old floor." {
-        ADMIN: "«self.fence_pool(lost_floor)»" => "self.fence_pool(UnixMs(0))",
+        ADMIN: "«self.fence_pool(lost_fence)»" => "self.fence_pool(UnixMs(0))",
     }
     SEGMENT_NO_CAS, Duplicate, "A sequence's count is written with no resourceVersion." {
         "sim/src/sequences/store.rs": "«new.version != self.counter.version»" => "false",
@@ -188,9 +188,9 @@ guards! {
         ALLOCATOR: "«self.check_clock(worker, around.now, &mut plan)»" => "()",
     }
     WAIT_FOR_FLOOR, Stall, "A sidecar waits for the clock to reach a fence's floor." {
-        KEEPER: "<= «now.time.max(named.floor())» + OPENABLE_AHEAD_MS" => "now.time",
+        KEEPER: "<= «time.max(self.fence())» + OPENABLE_AHEAD_MS" => "time",
     }
     WHOIS_FLOOR, Whois, "A restored lease's holder is credited with what lies below the floor." {
-        LEASE: "unwrap_or(status.start).max(«self.spec.floor»)" => "UnixMs(0)",
+        LEASE: "unwrap_or(status.start).max(«self.spec.fence»)" => "UnixMs(0)",
     }
 }

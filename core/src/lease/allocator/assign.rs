@@ -23,18 +23,20 @@ pub(super) fn plan(
     around: &Surroundings<'_>,
     plan: &mut Plan,
 ) {
-    let (pool, floor) = (around.pool, first_marks.floor());
-    let blank_spec = Spec { terms: Some(pool.terms), floor, ..Spec::default() };
+    let pool = around.pool;
+    let fence = first_marks.fence();
+    let blank_spec = Spec { terms: Some(pool.terms), fence, ..Spec::default() };
     // A deleted lease is made again at once, so that its cooling starts at once.
     let recorded = first_marks.recorded().iter().take_while(|&worker| worker <= pool.last_worker);
     for worker in recorded.filter(|worker| around.ready && pool.has_worker(*worker) && !leases.contains_key(worker)) {
         plan.call(|| Call::CreateLease { worker, spec: blank_spec.clone() });
     }
 
-    let mut census = Census::take(leases, floor, around);
+    let mut census = Census::take(leases, fence, around);
     let mut never_opened = (pool.first_worker.0..=pool.last_worker.0)
         .map(WorkerId)
         .filter(|worker| !leases.contains_key(worker) && !first_marks.was_opened(*worker));
+    // Pods come oldest first, so in a full pool the longest waiter gets the next lease.
     for &pod in around.pods.iter().filter(|pod| !census.holders.contains(pod.uid.as_str())) {
         let used = census.used_by_namespace.entry(&pod.namespace).or_default();
         let wait = if !around.ready {
@@ -51,7 +53,7 @@ pub(super) fn plan(
                 let spec = Spec {
                     holder: Some(pod.clone()),
                     terms: Some(pool.terms),
-                    floor: floor.max(lease.spec.floor),
+                    fence: fence.max(lease.spec.fence),
                     held_since: Some(mark),
                     history: lease.spec.history.clone(),
                 };
@@ -79,11 +81,12 @@ struct Census<'a> {
 }
 
 impl<'a> Census<'a> {
-    fn take(leases: &'a BTreeMap<WorkerId, Lease>, floor: UnixMs, around: &Surroundings<'_>) -> Self {
+    fn take(leases: &'a BTreeMap<WorkerId, Lease>, fence: UnixMs, around: &Surroundings<'_>) -> Self {
         let mut census =
             Self { holders: HashSet::new(), used_by_namespace: HashMap::new(), free: Vec::new(), next_free: None };
         for lease in leases.values() {
-            let phase = lease.phase_at(around.now, floor);
+            let phase = lease.phase_at(around.now, fence);
+            // A pod whose lease is out of range still counts as served, until that lease is taken from it.
             census.holders.extend(lease.spec.holder.as_ref().map(|holder| holder.uid.as_str()));
             if !around.pool.has_worker(lease.worker) {
                 continue;

@@ -20,7 +20,7 @@ const GRACE_MS: i64 = 3_000;
 pub struct Ledger {
     pub version: Version,
     pub opened: WorkerSet,
-    pub floor: UnixMs,
+    pub fence: UnixMs,
 }
 
 /// A reply that showed a lease with no status.
@@ -31,32 +31,29 @@ pub struct Blank {
     date: UnixMs,
 }
 
+/// How far a blank lease has come on its way to a mark.
 #[derive(Clone, Copy, Debug)]
 enum Progress {
     /// Known only from the watch, which gives no date.
-    Noticed {
-        at: UnixMs,
-    },
+    Noticed { at: UnixMs },
+    /// A reply has shown it blank. The record is to be read next.
     Seen(Blank),
-    Judged {
-        blank: Blank,
-        floor: UnixMs,
-        never_opened: bool,
-    },
+    /// The record, read after that reply, has told whether it is new. The mark is to be written next.
+    Judged { blank: Blank, fence: UnixMs, never_opened: bool },
 }
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct FirstMarks {
     ledger: Ledger,
-    /// Worker IDs seen with a status, and the highest floor seen on a lease: what a pool that was made again must relearn.
+    /// Worker IDs seen with a status, and the highest fence seen on a lease: what a pool that was made again must relearn.
     found: WorkerSet,
-    found_floor: UnixMs,
+    found_fence: UnixMs,
     progress: BTreeMap<WorkerId, Progress>,
 }
 
 impl FirstMarks {
-    pub fn floor(&self) -> UnixMs {
-        self.ledger.floor.max(self.found_floor)
+    pub fn fence(&self) -> UnixMs {
+        self.ledger.fence.max(self.found_fence)
     }
 
     pub fn recorded(&self) -> &WorkerSet {
@@ -67,20 +64,20 @@ impl FirstMarks {
         self.ledger.opened.contains(worker) || self.found.contains(worker)
     }
 
-    pub fn on_ledger(&mut self, ledger: Ledger) {
+    pub fn handle_ledger(&mut self, ledger: Ledger) {
         if ledger.version >= self.ledger.version {
             self.ledger = ledger;
         }
     }
 
-    pub fn on_lease(&mut self, lease: &Lease) {
-        self.found_floor = self.found_floor.max(lease.spec.floor);
+    pub fn handle_lease(&mut self, lease: &Lease) {
+        self.found_fence = self.found_fence.max(lease.spec.fence);
         if lease.status.is_some() {
             self.found.insert(lease.worker);
         }
     }
 
-    pub fn on_lease_reply(&mut self, lease: &Lease, date: UnixMs) {
+    pub fn handle_lease_reply(&mut self, lease: &Lease, date: UnixMs) {
         if lease.status.is_none() && self.seen(lease.worker).is_none_or(|blank| blank.version != lease.version) {
             let blank = Blank { worker: lease.worker, version: lease.version, date };
             self.progress.insert(lease.worker, Progress::Seen(blank));
@@ -102,45 +99,50 @@ impl FirstMarks {
             match *self.progress.entry(worker).or_insert(Progress::Noticed { at: around.now }) {
                 Progress::Noticed { at } if (at..at + GRACE_MS).contains(&around.now) => plan.wake_at(at + GRACE_MS),
                 Progress::Seen(blank) if blank.version == lease.version => blanks.push(blank),
-                Progress::Judged { blank, floor, never_opened } if blank.version == lease.version => {
+                Progress::Judged { blank, fence, never_opened } if blank.version == lease.version => {
                     let mark = if never_opened {
-                        blank.date.max(floor)
+                        blank.date.max(fence)
                     } else {
-                        beyond_every_window(blank.date, floor, around.pool.terms.max_window_ms)
+                        beyond_every_window(blank.date, fence, around.pool.terms.max_window_ms)
                     };
                     let mut status = Status { start: mark, mark, token: String::new(), phase: None, given_up_by: None };
                     let marked = Lease { status: Some(status.clone()), ..lease.clone() };
-                    status.phase = Some(marked.phase_at(around.now, floor));
+                    status.phase = Some(marked.phase_at(around.now, fence));
                     plan.call(|| Call::WriteStatus { worker, version: blank.version, status });
                 }
+                // The grace is over, or the lease has changed since it was seen: start again from a reply.
                 _ => plan.call(|| Call::ReadLease { worker }),
             }
         }
-        if !blanks.is_empty() || !self.ledger.opened.contains_all(&self.found) || self.ledger.floor < self.found_floor {
+        // The record is also read when the leases know more than it does, as after the pool was made again.
+        if !blanks.is_empty() || !self.ledger.opened.contains_all(&self.found) || self.ledger.fence < self.found_fence {
             plan.calls.push(Call::ReadLedger { blanks });
         }
     }
 
-    pub fn on_ledger_read(&mut self, blanks: Vec<Blank>, read: Ledger) -> Option<Call> {
+    /// Takes a live read of the record, and returns the swap that adds what it lacks.
+    #[must_use]
+    pub fn handle_ledger_read(&mut self, blanks: Vec<Blank>, read: Ledger) -> Option<Call> {
         self.ledger = read.clone();
-        let mut ledger = Ledger { floor: self.floor(), ..read.clone() };
+        let mut ledger = Ledger { fence: self.fence(), ..read.clone() };
         ledger.opened.insert_all(&self.found);
         let (opened_before, never_opened): (Vec<_>, Vec<_>) =
             blanks.into_iter().partition(|blank| ledger.opened.contains(blank.worker));
+        // The cautious verdict is safe at once. The other waits until this operator's swap has succeeded.
         self.judge(opened_before, false);
         never_opened.iter().for_each(|blank| ledger.opened.insert(blank.worker));
         (ledger != read).then_some(Call::WriteLedger { ledger, never_opened })
     }
 
-    pub fn on_ledger_written(&mut self, never_opened: Vec<Blank>, ledger: Ledger) {
-        self.on_ledger(ledger);
+    pub fn handle_ledger_written(&mut self, never_opened: Vec<Blank>, ledger: Ledger) {
+        self.handle_ledger(ledger);
         self.judge(never_opened, true);
     }
 
     fn judge(&mut self, blanks: Vec<Blank>, never_opened: bool) {
-        let floor = self.floor();
+        let fence = self.fence();
         for blank in blanks {
-            self.progress.insert(blank.worker, Progress::Judged { blank, floor, never_opened });
+            self.progress.insert(blank.worker, Progress::Judged { blank, fence, never_opened });
         }
     }
 }

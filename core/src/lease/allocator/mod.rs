@@ -4,7 +4,7 @@
 //! compare-and-swap, so a stale cache or a second operator wastes calls and harms nothing. Holders and phases serve order
 //! and truthful timestamps; only [`first_marks`] bears on uniqueness.
 //!
-//! A driver runs rounds: [`Allocator::plan`], then each call with its follow-ups from [`Allocator::on_reply`].
+//! A driver runs rounds: [`Allocator::poll_plan`], then each call with its follow-ups from [`Allocator::handle_reply`].
 
 mod assign;
 mod first_marks;
@@ -101,6 +101,7 @@ pub struct Surroundings<'a> {
 }
 
 #[derive(Debug, Default)]
+#[must_use]
 pub struct Plan {
     pub calls: Vec<Call>,
     /// Pods that can get no lease for now.
@@ -146,34 +147,34 @@ impl Allocator {
     }
 
     /// Takes a lease from the watch, unless a reply has already shown a later version.
-    pub fn on_lease(&mut self, lease: Lease) {
+    pub fn handle_lease(&mut self, lease: Lease) {
         if self.leases.get(&lease.worker).is_none_or(|known| known.version < lease.version) {
-            self.first_marks.on_lease(&lease);
+            self.first_marks.handle_lease(&lease);
             self.leases.insert(lease.worker, lease);
         }
     }
 
-    pub fn on_lease_deleted(&mut self, worker: WorkerId, version: Version) {
+    pub fn handle_lease_deleted(&mut self, worker: WorkerId, version: Version) {
         if self.leases.get(&worker).is_some_and(|known| known.version <= version) {
             self.forget(worker);
         }
     }
 
     /// Replaces the cache with a full list, since a watch can miss deletions.
-    pub fn on_leases_listed(&mut self, leases: Vec<Lease>) {
+    pub fn handle_leases_listed(&mut self, leases: Vec<Lease>) {
         self.leases.clear();
-        leases.into_iter().for_each(|lease| self.on_lease(lease));
+        leases.into_iter().for_each(|lease| self.handle_lease(lease));
     }
 
     /// Takes the pool's record from the watch.
-    pub fn on_ledger(&mut self, ledger: Ledger) {
-        self.first_marks.on_ledger(ledger);
+    pub fn handle_ledger(&mut self, ledger: Ledger) {
+        self.first_marks.handle_ledger(ledger);
     }
 
     /// Starts afresh for a pool that was deleted and made again. The leases that are left remain known.
-    pub fn on_pool_replaced(&mut self) {
+    pub fn handle_pool_replaced(&mut self) {
         self.first_marks = FirstMarks::default();
-        self.leases.values().for_each(|lease| self.first_marks.on_lease(lease));
+        self.leases.values().for_each(|lease| self.first_marks.handle_lease(lease));
     }
 
     fn forget(&mut self, worker: WorkerId) {
@@ -181,15 +182,20 @@ impl Allocator {
         self.recheck_holder_at.remove(&worker);
     }
 
-    pub fn plan(&mut self, around: &Surroundings<'_>) -> Plan {
+    /// The calls of one round.
+    pub fn poll_plan(&mut self, around: &Surroundings<'_>) -> Plan {
         let mut plan = Plan::default();
+        // A round has room for only so many calls. First marks go first, since nobody can use a lease without one.
         self.first_marks.plan(&self.leases, around, &mut plan);
+
         let watched: HashSet<&str> = around.pods.iter().map(|pod| pod.uid.as_str()).collect();
-        let floor = self.first_marks.floor();
+        let fence = self.first_marks.fence();
         let mut cooling = None;
         for lease in self.leases.values() {
-            let phase = lease.phase_at(around.now, floor);
-            cooling = cooling.or((phase == Phase::Cooling && lease.status.is_some()).then_some(lease.worker));
+            let phase = lease.phase_at(around.now, fence);
+            if phase == Phase::Cooling && lease.status.is_some() {
+                cooling.get_or_insert(lease.worker);
+            }
             if around.pool.has_worker(lease.worker) {
                 plan.held += usize::from(phase == Phase::Held);
                 plan.cooling += usize::from(phase == Phase::Cooling);
@@ -197,7 +203,9 @@ impl Allocator {
             self.tend(lease, phase, &watched, around, &mut plan);
         }
         plan.free = around.pool.capacity() - plan.held - plan.cooling;
+
         assign::plan(&self.leases, &self.first_marks, around, &mut plan);
+        // A mark that seems to lie ahead may only show that this operator's clock is behind.
         if let Some(worker) = cooling.or(plan.wild.first().copied()) {
             self.check_clock(worker, around.now, &mut plan);
         }
@@ -217,15 +225,17 @@ impl Allocator {
     fn tend(&self, lease: &Lease, phase: Phase, watched: &HashSet<&str>, around: &Surroundings<'_>, plan: &mut Plan) {
         // Any write to a blank lease would void the first mark that is on its way.
         let Some(status) = &lease.status else { return };
-        let (worker, version, terms) = (lease.worker, lease.version, around.pool.terms);
-        let floor = self.first_marks.floor().max(lease.spec.floor);
-        let wild = lease.has_wild_mark(around.now, floor, terms.max_window_ms);
+        let Lease { worker, version, .. } = *lease;
+        let terms = around.pool.terms;
+        let fence = self.first_marks.fence().max(lease.spec.fence);
+        let wild = lease.has_wild_mark(around.now, fence, terms.max_window_ms);
         plan.wild.extend(wild.then_some(worker));
         if phase == Phase::Cooling {
             plan.wake_at(status.mark);
         }
         if let Some(holder) = &lease.spec.holder {
             let write = |spec, change| Call::WriteSpec { worker, version, spec, change };
+            // The cache of pods may be behind, so only a live read can show that the holder has gone.
             if !watched.contains(holder.uid.as_str()) {
                 match self.recheck_holder_at.get(&worker) {
                     Some(&time) if around.now < time => plan.wake_at(time),
@@ -239,10 +249,13 @@ impl Allocator {
             if !around.pool.has_worker(worker) && !wild {
                 return plan.call(|| write(lease.vacated(), Change::OutOfRange));
             }
-            if around.ready && (lease.spec.terms, lease.spec.floor) != (Some(terms), floor) {
-                return plan.call(|| write(Spec { terms: Some(terms), floor, ..lease.spec.clone() }, Change::Terms));
+            // Sidecars read only their lease, so the pool's terms and fence reach them through it.
+            if around.ready && (lease.spec.terms, lease.spec.fence) != (Some(terms), fence) {
+                return plan.call(|| write(Spec { terms: Some(terms), fence, ..lease.spec.clone() }, Change::Terms));
             }
         }
+
+        // What is left is the status's labels. `given_up_by` is cleared once that pod no longer holds the lease.
         let given_up_by = status.given_up_by.clone().filter(|_| lease.is_given_up());
         // Two operators' clocks differ a little, and they must not take turns to correct each other.
         let is_near = phase == Phase::Cooling && status.mark <= around.now + OPENABLE_AHEAD_MS;
@@ -254,12 +267,13 @@ impl Allocator {
     }
 
     /// Takes the outcome of a call, and returns the call that must follow it, if any.
-    pub fn on_reply(&mut self, call: Call, reply: Reply, now: UnixMs) -> Option<Call> {
+    #[must_use]
+    pub fn handle_reply(&mut self, call: Call, reply: Reply, now: UnixMs) -> Option<Call> {
         match (call, reply) {
             (_, Reply::Lease(lease, date)) => {
                 self.heard_at = now;
-                self.first_marks.on_lease_reply(&lease, date);
-                self.on_lease(*lease);
+                self.first_marks.handle_lease_reply(&lease, date);
+                self.handle_lease(*lease);
                 None
             }
             (Call::ReadLease { worker }, Reply::NoLease) => {
@@ -272,12 +286,13 @@ impl Allocator {
             }
             (Call::ReadPod { worker, holder }, Reply::Pod { alive: false }) => {
                 self.recheck_holder_at.remove(&worker);
+                // The lease may have gone to another pod while the read was under way.
                 let lease = self.leases.get(&worker).filter(|lease| lease.is_held_by(&holder.uid))?;
                 Some(Call::WriteSpec { worker, version: lease.version, spec: lease.vacated(), change: Change::Reclaim })
             }
-            (Call::ReadLedger { blanks }, Reply::Ledger(ledger)) => self.first_marks.on_ledger_read(blanks, ledger),
+            (Call::ReadLedger { blanks }, Reply::Ledger(ledger)) => self.first_marks.handle_ledger_read(blanks, ledger),
             (Call::WriteLedger { never_opened, .. }, Reply::Ledger(ledger)) => {
-                self.first_marks.on_ledger_written(never_opened, ledger);
+                self.first_marks.handle_ledger_written(never_opened, ledger);
                 None
             }
             // The cache was stale, and the watch that would mend it may be dead.
@@ -305,18 +320,19 @@ mod tests {
 
     fn knowing(lease: Lease) -> Allocator {
         let mut allocator = Allocator::default();
-        allocator.on_ledger(Ledger { opened: [WORKER].into_iter().collect(), ..Ledger::default() });
-        allocator.on_lease(lease);
+        allocator.handle_ledger(Ledger { opened: [WORKER].into_iter().collect(), ..Ledger::default() });
+        allocator.handle_lease(lease);
         allocator
     }
 
     fn plan_at(allocator: &mut Allocator, now: UnixMs) -> Plan {
         let pool = Settings::default().check(MARK).unwrap();
-        allocator.plan(&Surroundings { pool: &pool, ready: true, pods: &[], admits_namespace: &|_| true, now })
+        allocator.poll_plan(&Surroundings { pool: &pool, ready: true, pods: &[], admits_namespace: &|_| true, now })
     }
 
     fn hear(allocator: &mut Allocator, lease: Lease, now: UnixMs) {
-        allocator.on_reply(Call::ReadLease { worker: WORKER }, Reply::Lease(Box::new(lease), now), now);
+        let reply = Reply::Lease(Box::new(lease), now);
+        assert_eq!(allocator.handle_reply(Call::ReadLease { worker: WORKER }, reply, now), None);
     }
 
     #[test]
