@@ -1,9 +1,9 @@
 //! Why a sequence gave no value, and whether waiting can help.
 
 use snowlease_core::sequence::Exhausted;
+use snowlease_core::sequence::store::{StoreError, StoreFault};
 use snowlease_crds::{InvalidSequence, Store};
 
-use super::stores::{SecretError, StoreError};
 use super::{LONGEST_WAIT_MS, MAX_SEQUENCES, MAX_WAITERS};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,7 +60,10 @@ impl SequenceError {
     pub fn is_lasting(&self) -> bool {
         !matches!(
             self,
-            Self::Unopened | Self::Contended | Self::Cluster(_) | Self::Store(_, StoreError::Unreachable(_))
+            Self::Unopened
+                | Self::Contended
+                | Self::Cluster(_)
+                | Self::Store(_, StoreError { fault: StoreFault::Unreachable | StoreFault::Busy, .. })
         )
     }
 
@@ -102,21 +105,21 @@ impl SequenceError {
             Self::TooManySequences => (ErrorKind::Limit, "check the names that callers ask for"),
             Self::TooManyWaiters => (ErrorKind::Limit, "retry, or ask for batches"),
             Self::Contended => (ErrorKind::Unavailable, "retry; if it lasts, raise the sequence's step"),
-            Self::Cluster(_) | Self::Store(_, StoreError::Unreachable(_)) => {
+            Self::Cluster(_) | Self::Store(_, StoreError { fault: StoreFault::Unreachable | StoreFault::Busy, .. }) => {
                 (ErrorKind::Unavailable, "retry; values flow again as soon as the store answers")
             }
             Self::Disk(_) => (ErrorKind::Unavailable, "free the disk, or make the folder writable"),
-            Self::Store(_, StoreError::Secret(SecretError::Missing)) => (
+            Self::Store(_, StoreError { fault: StoreFault::NoSecret, .. }) => (
                 ErrorKind::Misconfigured,
                 "list the Secret in the pod's annotation snowlease.dev/store-secrets; in local mode, pass --store-secrets",
             ),
-            Self::Store(_, StoreError::Secret(_) | StoreError::Untrusted(_)) => {
+            Self::Store(_, StoreError { fault: StoreFault::BadSecret, .. }) => {
                 (ErrorKind::Misconfigured, "correct the Secret")
             }
-            Self::Store(_, StoreError::Denied(_)) => {
+            Self::Store(_, StoreError { fault: StoreFault::Denied, .. }) => {
                 (ErrorKind::Misconfigured, "correct the Secret, or grant its user access")
             }
-            Self::Store(_, StoreError::NoRow | StoreError::SeveralRows | StoreError::Refused(_)) => (
+            Self::Store(_, _) => (
                 ErrorKind::Misconfigured,
                 "check the sequence's key and table; a database needs exactly one row for the key, which you insert",
             ),

@@ -7,12 +7,13 @@
 use std::sync::Arc;
 
 use snowlease_core::sequence::ceiling::{Bounds, Move};
+use snowlease_core::sequence::store::{StoreCall, StoreReply};
 use snowlease_core::sequence::{Claim, Clocks, Demand, Grant};
 use snowlease_crds::StoreKind;
 use tokio::task::JoinSet;
 
 use super::ledger::{Ledger, Reading};
-use super::stores::{Answer, Place, Stores};
+use super::stores::{Place, Stores};
 use super::{SequenceError, clocks};
 
 /// How old a reading may be before a fetch has it renewed in the background.
@@ -102,7 +103,8 @@ impl Fetcher {
 
     async fn take_from_store(&self, reading: &mut Reading, demand: Demand) -> Result<Claim, SequenceError> {
         let (store, counter) = (reading.terms.store.clone(), reading.count.uid.clone());
-        let place = Place { store: &store, key: &self.key, counter: &counter };
+        let place = Place { store: store.clone(), key: self.key.clone(), counter: counter.clone() };
+        let call = |call| self.stores.call(place.clone(), call);
         let failed = |error| SequenceError::Store(store.clone(), error);
         // Where the store said that its count stands. Without that, only an addition is tried: it carries its own check.
         let mut observed = None;
@@ -115,13 +117,13 @@ impl Fetcher {
             let bounds = bounds_of(reading);
             let next = observed.unwrap_or(0).max(count.seen).max(demand.reached);
             let answer = match (bounds.plan(&terms.rules, terms.headroom, next, demand, *time), observed) {
-                (Ok(Move::Add(add, planned)), _) if count.used => match self.stores.add(place, add).await {
-                    Ok(Answer::Added(stood)) => return Ok(add.granted(planned, stood)),
+                (Ok(Move::Add(add, planned)), _) if count.used => match call(StoreCall::Add(add, None)).await {
+                    Ok(StoreReply::Added { stood }) => return Ok(add.granted(planned, stood)),
                     other => other,
                 },
-                (_, None) => self.stores.look(place).await,
+                (_, None) => call(StoreCall::Look).await,
                 (Err(exhausted), _) => return Err(exhausted.into()),
-                (Ok(Move::Skip(to)), _) => self.stores.raise(place, to, None).await.map(|()| Answer::Stands(to)),
+                (Ok(Move::Skip(to)), _) => call(StoreCall::Raise { to, vouches_for: None }).await,
                 (Ok(Move::Raise(ceiling)), _) => {
                     *reading = raise(&self.ledger, &self.key, reading, ceiling, next).await?;
                     continue;
@@ -133,11 +135,11 @@ impl Fetcher {
                 }
             };
             let ticket = match answer.map_err(failed)? {
-                Answer::Stands(next) | Answer::Added(next) if !bounds.went_back(next, demand) => {
-                    observed = Some(next);
+                StoreReply::Stands(seen) if seen.has_noticed_loss => Some(seen.identity),
+                StoreReply::Stands(seen) if !bounds.went_back(seen.next, demand) => {
+                    observed = Some(seen.next);
                     continue;
                 }
-                Answer::Forgot(ticket) => Some(ticket),
                 _ => None,
             };
 
@@ -146,7 +148,7 @@ impl Fetcher {
                 break;
             }
             let ceiling = reading.count.next.max(bounds.ceiling).max(demand.reached);
-            self.stores.raise(place, ceiling, ticket.as_deref()).await.map_err(failed)?;
+            call(StoreCall::Raise { to: ceiling, vouches_for: ticket }).await.map_err(failed)?;
             if reading.count.used {
                 tracing::warn!(
                     key = &*self.key,

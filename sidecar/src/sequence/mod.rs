@@ -29,6 +29,7 @@ pub use ledger::Ledger;
 pub use report::SequenceStatus;
 use slot::{Caller, Slot};
 use stores::Stores;
+pub use stores::abort_on_panics_outside_drivers;
 use supplier::Supplier;
 
 const WAIT: Duration = Duration::from_secs(10);

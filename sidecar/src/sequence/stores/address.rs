@@ -1,132 +1,324 @@
 //! Where a store is and how to log in, read from the files of a mounted Secret.
 //!
-//! No type here implements `Debug` or `Display`, and no error quotes the URL, so a credential cannot reach a log.
+//! No type that holds a credential implements `Debug` or `Display`, and no error quotes the URL.
 
 use std::io::ErrorKind;
 use std::path::Path;
 
 use percent_encoding::percent_decode_str;
-use snowlease_crds::StoreKind;
-use url::{Host, Url};
+use rustls::pki_types::{CertificateDer, pem::PemObject};
+use snowlease_core::sequence::store::{StoreError, StoreFault};
+use snowlease_core::sequence::stored::StoreKind;
+use url::Url;
 
-/// Parameters that choose other data than the path does. Ignoring one would count in the wrong table.
-const SELECTORS: [&str; 7] = ["currentschema", "db", "dbname", "host", "options", "port", "search_path"];
-const TLS_SWITCHES: [&str; 7] = ["require_ssl", "requiressl", "ssl", "ssl-mode", "sslmode", "tls", "usessl"];
-const TLS_NOT_REQUIRED: [&str; 7] = ["0", "allow", "disable", "disabled", "false", "prefer", "preferred"];
+use super::fault;
+use super::parameters::{Context, Parameters, Security};
 
+const MAX_HOSTS: usize = 8;
+const MAX_URL_LEN: usize = 8192;
+
+#[derive(Clone, PartialEq, Eq)]
 pub struct Address {
-    pub host: String,
-    pub port: u16,
+    /// In the order in which they are tried. Never empty.
+    pub hosts: Vec<Host>,
     pub database: Option<String>,
+    /// PostgreSQL's search path.
+    pub schema: Option<String>,
     pub username: Option<String>,
     pub password: Option<String>,
-    /// With this PEM bundle, TLS is required and the server is verified against it alone.
-    pub authority: Option<Vec<u8>>,
+    pub security: Security,
+    /// The server's certificate is verified against these alone.
+    pub authorities: Vec<CertificateDer<'static>>,
+    pub binds_channel: bool,
+    /// The names of the parameters that have no effect here.
+    pub ignored: Vec<String>,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Host {
+    pub name: String,
+    pub port: u16,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum SecretError {
-    #[error("is not mounted, or has no key url")]
-    Missing,
-    #[error("has a key {0} that cannot be read: {1}")]
-    Unreadable(&'static str, ErrorKind),
-    #[error(
-        "has a url that is not of the form {0}://USER:PASSWORD@HOST:PORT/DATABASE, with special characters encoded"
-    )]
+pub enum UrlError {
+    #[error("is not of the form {0}://USER:PASSWORD@HOST:PORT/DATABASE, with special characters encoded")]
     Malformed(&'static str),
-    #[error("has a url with the parameter {0}, which is not supported")]
-    Selector(&'static str),
-    #[error("has a url that asks for TLS, but no key ca.crt to verify the server with")]
+    #[error("is longer than {MAX_URL_LEN} bytes")]
+    TooLong,
+    #[error("has more hosts than {0}")]
+    TooManyHosts(usize),
+    #[error("has the parameter {0}, which may choose data or security, and is not supported or not with this value")]
+    Parameter(String),
+    #[error("chooses its database by a parameter, and not by its path, as in HOST:PORT/DATABASE")]
+    DatabaseParameter,
+    #[error("asks for a verified server, but there is no key ca.crt to verify it with")]
     NoAuthority,
 }
 
 impl Address {
-    pub fn read(folder: &Path, kind: StoreKind) -> Result<Self, SecretError> {
+    pub fn read(folder: &Path, kind: StoreKind) -> Result<Self, StoreError> {
+        let unusable = |cause: String| fault(StoreFault::BadSecret, format!("its Secret has {cause}"));
         let file = |name| match std::fs::read_to_string(folder.join(name)) {
             Ok(text) => Ok(Some(text.trim_end_matches(['\r', '\n']).to_owned())),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(SecretError::Unreadable(name, error.kind())),
+            Err(error) => Err(unusable(format!("a key {name} that cannot be read: {}", error.kind()))),
         };
-        let url = file("url")?.ok_or(SecretError::Missing)?;
-        let address = Self::parse(&url, kind, file("ca.crt")?.map(String::into_bytes))?;
+        let url = file("url")?.ok_or_else(Self::missing)?;
+        let pem = file("ca.crt")?;
+        let authorities: Vec<_> =
+            pem.iter().flat_map(|pem| CertificateDer::pem_slice_iter(pem.as_bytes()).flatten()).collect();
+        if pem.is_some() && authorities.is_empty() {
+            return Err(unusable("a key ca.crt that holds no certificate in PEM form".into()));
+        }
+        let address = Self::parse(&url, kind, authorities).map_err(|error| unusable(format!("a url that {error}")))?;
         let (username, password) = (file("username")?.or(address.username), file("password")?.or(address.password));
         Ok(Self { username, password, ..address })
     }
 
-    fn parse(text: &str, kind: StoreKind, authority: Option<Vec<u8>>) -> Result<Self, SecretError> {
-        let (schemes, default_port) = match kind {
-            StoreKind::PostgreSQL => (["postgresql", "postgres"], 5432),
-            StoreKind::MySQL => (["mysql", "mariadb"], 3306),
-            StoreKind::Redis | StoreKind::Cluster => (["redis", "rediss"], 6379),
-        };
-        let malformed = SecretError::Malformed(schemes[0]);
-        let url = Url::parse(text.trim().trim_start_matches("jdbc:")).ok();
-        // An unencoded / ? or # in a password ends the host early, and would put credentials where errors are quoted.
-        let url = url.filter(|url| schemes.contains(&url.scheme()) && !url.path().contains('@'));
-        let url = url.filter(|url| url.fragment().is_none() && url.query_pairs().all(|(name, _)| !name.contains('@')));
-        let url = url.ok_or(malformed.clone())?;
-        let decoded = |text| Some(percent_decode_str(text).decode_utf8_lossy().into_owned()).filter(|t| !t.is_empty());
+    pub fn missing() -> StoreError {
+        fault(StoreFault::NoSecret, "its Secret is not mounted, or has no key url")
+    }
 
-        let mut address = Self {
-            host: match url.host().ok_or(malformed)? {
-                Host::Ipv6(address) => address.to_string(),
-                name => name.to_string(),
-            },
-            port: url.port().unwrap_or(default_port),
-            database: decoded(url.path().trim_matches('/')),
-            username: decoded(url.username()),
-            password: url.password().and_then(decoded),
-            authority,
+    pub fn leads_to_same_data(&self, other: &Self) -> bool {
+        self.hosts == other.hosts && self.database == other.database && self.schema == other.schema
+    }
+
+    fn parse(text: &str, kind: StoreKind, authorities: Vec<CertificateDer<'static>>) -> Result<Self, UrlError> {
+        let (schemes, default_port, max_hosts): (&[_], _, _) = match kind {
+            StoreKind::PostgreSQL => (&["postgresql", "postgres"], 5432, MAX_HOSTS),
+            StoreKind::MySQL => (&["mysql", "mariadb"], 3306, MAX_HOSTS),
+            StoreKind::Redis | StoreKind::Cluster => (&["redis", "rediss", "valkey", "valkeys"], 6379, 1),
         };
-        let mut wants_tls = url.scheme() == "rediss";
-        for (name, value) in url.query_pairs() {
-            let name = name.to_ascii_lowercase();
-            if let Some(selector) = SELECTORS.into_iter().find(|selector| *selector == name) {
-                return Err(SecretError::Selector(selector));
-            }
-            match name.as_str() {
-                "user" => address.username = Some(value.into_owned()),
-                "password" => address.password = Some(value.into_owned()),
-                name if TLS_SWITCHES.contains(&name) => {
-                    wants_tls |= !TLS_NOT_REQUIRED.contains(&value.to_ascii_lowercase().as_str());
-                }
-                _ => {}
-            }
+        let malformed = || UrlError::Malformed(schemes[0]);
+        if text.len() > MAX_URL_LEN {
+            return Err(UrlError::TooLong);
         }
-        if wants_tls && address.authority.is_none() { Err(SecretError::NoAuthority) } else { Ok(address) }
+        let text = text.trim();
+        let after_jdbc = text.split_at_checked(5).filter(|(start, _)| start.eq_ignore_ascii_case("jdbc:"));
+        let urls = one_url_for_each_host(after_jdbc.map_or(text, |(_, rest)| rest)).ok_or_else(malformed)?;
+        let url = urls.first().filter(|url| schemes.contains(&url.scheme())).ok_or_else(malformed)?;
+        // An unencoded / ? or # in a password ends the host early, and would put credentials where errors are quoted.
+        if url.path().contains('@') || url.fragment().is_some() || url.query_pairs().any(|(name, _)| name.contains('@'))
+        {
+            return Err(malformed());
+        }
+        let hosts =
+            urls.iter().map(|url| Host::of(url, default_port)).collect::<Option<Vec<_>>>().ok_or_else(malformed)?;
+        if hosts.len() > max_hosts {
+            return Err(UrlError::TooManyHosts(max_hosts));
+        }
+
+        let decoded = |text| Some(percent_decode_str(text).decode_utf8_lossy().into_owned()).filter(|t| !t.is_empty());
+        let mut database = decoded(url.path().trim_matches('/'));
+        if !kind.is_sql() {
+            let number: u32 = database.map_or(Ok(0), |number| number.parse()).map_err(|_| malformed())?;
+            database = Some(number.to_string());
+        }
+        let context = Context { kind, is_jdbc: after_jdbc.is_some(), database: database.as_deref() };
+        let mut parameters = Parameters::read(url.query().unwrap_or_default(), &context)?;
+        if ["rediss", "valkeys"].contains(&url.scheme()) {
+            parameters.switch = Some(Security::VerifiedName);
+        }
+        Ok(Self {
+            security: security(&parameters, kind, !authorities.is_empty())?,
+            hosts,
+            database,
+            schema: parameters.schema,
+            username: parameters.username.or(decoded(url.username())),
+            password: parameters.password.or(url.password().and_then(decoded)),
+            authorities,
+            binds_channel: parameters.binds_channel,
+            ignored: parameters.ignored,
+        })
+    }
+}
+
+impl Host {
+    fn of(url: &Url, default_port: u16) -> Option<Self> {
+        let name = match url.host()? {
+            url::Host::Ipv6(address) => address.to_string(),
+            name => name.to_string(),
+        };
+        let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-._:".contains(letter);
+        (!name.is_empty() && name.chars().all(is_plain))
+            .then(|| Self { name, port: url.port().unwrap_or(default_port) })
+    }
+}
+
+/// libpq and JDBC take a list of hosts, which a URL cannot have.
+fn one_url_for_each_host(text: &str) -> Option<Vec<Url>> {
+    let start = text.find("://")? + 3;
+    let end = text[start..].find(['/', '?', '#']).map_or(text.len(), |length| start + length);
+    let start = text[start..end].rfind('@').map_or(start, |at| start + at + 1);
+    text[start..end]
+        .split(',')
+        .map(|host| Url::parse(&[&text[..start], host.trim(), &text[end..]].concat()).ok())
+        .collect()
+}
+
+fn security(parameters: &Parameters, kind: StoreKind, has_authority: bool) -> Result<Security, UrlError> {
+    let asked = match (parameters.mode, parameters.switch) {
+        // A mode says how far to verify, but cannot undo a switch that turns TLS on.
+        (Some(mode), Some(switch)) => mode.max(switch.min(Security::Required)),
+        (Some(only), None) | (None, Some(only)) => only,
+        (None, None) if kind.is_sql() => Security::Preferred,
+        (None, None) => Security::Disabled,
+    };
+    match asked {
+        Security::VerifiedAuthority if has_authority => Ok(asked),
+        _ if has_authority => Ok(Security::VerifiedName),
+        Security::VerifiedAuthority | Security::VerifiedName => Err(UrlError::NoAuthority),
+        _ if parameters.names_authority && asked != Security::Disabled => Err(UrlError::NoAuthority),
+        // Redis has TLS on a port of its own, so there is nothing to negotiate.
+        Security::Allowed | Security::Preferred if !kind.is_sql() => Ok(Security::Disabled),
+        _ => Ok(asked),
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::select;
+
     use super::*;
 
-    fn parse(url: &str) -> Result<String, SecretError> {
-        let Address { host, port, database, username, password, .. } = Address::parse(url, StoreKind::MySQL, None)?;
-        Ok(format!("{host} {port} {database:?} {username:?} {password:?}"))
+    fn parse(url: &str, has_authority: bool) -> Result<Address, UrlError> {
+        let kind = match url.to_lowercase() {
+            url if url.contains("postgres") => StoreKind::PostgreSQL,
+            url if url.starts_with("redis") => StoreKind::Redis,
+            _ => StoreKind::MySQL,
+        };
+        Address::parse(url, kind, has_authority.then(|| vec![0].into()).into_iter().collect())
+    }
+
+    fn describe(url: &str) -> Result<String, UrlError> {
+        let Address { hosts, database, username, password, .. } = parse(url, false)?;
+        let hosts: Vec<_> = hosts.iter().map(|host| format!("{} {}", host.name, host.port)).collect();
+        Ok(format!("{} {database:?} {username:?} {password:?}", hosts.join(", ")))
     }
 
     #[test]
     fn a_url_copied_from_a_java_service_means_the_same() {
-        let clean = parse("mysql://app:p%40ss@db:3306/shop").unwrap();
+        let clean = describe("mysql://app:p%40ss@db:3306/shop").unwrap();
         assert_eq!(clean, r#"db 3306 Some("shop") Some("app") Some("p@ss")"#);
-        for url in ["jdbc:mysql://db/shop?useSSL=false&user=app&password=p@ss", " MariaDB://app:p@ss@db/shop/\r\n"] {
-            assert_eq!(parse(url).unwrap(), clean);
+        for url in [
+            "jdbc:mysql://db/shop?useSSL=false&amp;user=app&amp;password=p@ss",
+            " MariaDB://app:p@ss@db/shop/\r\n",
+            "JDBC:mysql://app:p@ss@db/shop?useUnicode=true&characterEncoding=UTF-8&serverTimezone=GMT%2B8\
+             &allowPublicKeyRetrieval=true&socketTimeout=3000&cachePrepStmts=true&useServerPrepStmts=true\
+             &rewriteBatchedStatements=true&nullCatalogMeansCurrent=true&enabledTLSProtocols=TLSv1.2&database=shop",
+        ] {
+            assert_eq!(describe(url).unwrap(), clean);
         }
     }
 
     #[test]
-    fn a_url_that_asks_for_tls_never_connects_without_it() {
-        for switch in ["sslmode=verify-full", "useSSL=true", "ssl-mode=REQUIRED", "ssl"] {
-            assert_eq!(parse(&format!("mysql://db/shop?{switch}")), Err(SecretError::NoAuthority));
+    fn hosts_are_kept_in_their_order() {
+        let url = "jdbc:postgresql://app:a,b@one:6432,[::1],two/shop?targetServerType=primary";
+        assert_eq!(describe(url).unwrap(), r#"one 6432, ::1 5432, two 5432 Some("shop") Some("app") Some("a,b")"#);
+        assert_eq!(describe("redis://one,two"), Err(UrlError::TooManyHosts(1)));
+    }
+
+    #[test]
+    fn tls_modes_mean_what_they_mean_to_libpq_and_jdbc() {
+        use Security::*;
+        for (url, without_authority, with_authority) in [
+            ("postgres://db", Some(Preferred), VerifiedName),
+            ("postgres://db?sslmode=allow", Some(Allowed), VerifiedName),
+            ("postgres://db?ssl=true", Some(Required), VerifiedName),
+            ("jdbc:postgresql://db?ssl=true", None, VerifiedName),
+            ("jdbc:postgresql://db?ssl=true&sslmode=require", Some(Required), VerifiedName),
+            ("postgres://db?sslmode=require&sslrootcert=/ca.pem", None, VerifiedName),
+            ("mysql://db?useSSL=false", Some(Disabled), VerifiedName),
+            ("mysql://db?useSSL=true&sslMode=DISABLED", Some(Required), VerifiedName),
+            ("mysql://db?ssl-mode=REQUIRED", Some(Required), VerifiedName),
+            ("mysql://db?sslMode=VERIFY_CA", None, VerifiedAuthority),
+            ("mysql://db?useSSL=true&verifyServerCertificate=true", None, VerifiedAuthority),
+            ("mysql://db?sslMode=VERIFY_IDENTITY", None, VerifiedName),
+            ("redis://db", Some(Disabled), VerifiedName),
+            ("rediss://db", None, VerifiedName),
+            ("rediss://db?ssl_cert_reqs=none", Some(Required), VerifiedName),
+        ] {
+            let security = |has_authority| parse(url, has_authority).map(|address| address.security);
+            assert_eq!(security(false), without_authority.ok_or(UrlError::NoAuthority), "{url}");
+            assert_eq!(security(true), Ok(with_authority), "{url}");
         }
     }
 
     #[test]
     fn a_url_that_could_be_misread_is_refused() {
-        for url in ["redis://db", "db:3306", "mysql://app:12/34@db/shop", "mysql://app:1?2@db", "mysql://app:1#2@db"] {
-            assert_eq!(parse(url), Err(SecretError::Malformed("mysql")), "{url}");
+        for url in ["http://db", "db:3306", "mysql://app:12/34@db/shop", "mysql://app:1?2@db", "mysql://app:1#2@db"] {
+            assert_eq!(describe(url), Err(UrlError::Malformed("mysql")), "{url}");
         }
-        assert_eq!(parse("mysql://db/shop?currentSchema=ids"), Err(SecretError::Selector("currentschema")));
+        assert_eq!(describe("mysql://db/shop?currentSchema=ids"), Err(UrlError::Parameter("currentschema".into())));
+        assert_eq!(describe("mysql://db/shop?sslMode=VERIFY"), Err(UrlError::Parameter("sslmode".into())));
+        assert_eq!(describe("redis://db?database=3"), Err(UrlError::DatabaseParameter));
+    }
+
+    /// Each letter stays, becomes a capital, is escaped once or twice, or gets a separator after it.
+    fn respelt(name: &str, ways: &[u8]) -> String {
+        let respell = |(letter, way): (char, &u8)| match way {
+            0 => letter.to_ascii_uppercase().to_string(),
+            1 => format!("%{:02x}", letter as u8),
+            2 => format!("%25{:02X}", letter as u8),
+            3 => format!("{letter}_"),
+            4 => format!("{letter}-"),
+            _ => letter.to_string(),
+        };
+        name.chars().zip(ways).map(respell).collect()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1), cases: 2_000, ..Default::default()
+        })]
+
+        #[test]
+        fn a_choice_of_data_or_security_is_never_ignored_however_it_is_spelt(
+            start in select(&["postgresql://db/0", "jdbc:mysql://db/0", "redis://db/0"]),
+            before in select(&["", "a=b&", "a=b&amp;", "a=b;", "a=b?", "a=b%26", "&", "%20"]),
+            (name, value) in select(&[
+                ("db", "3"), ("database", "3"), ("dbname", "other"), ("currentschema", "ids"), ("schema", "ids"),
+                ("searchpath", "ids"), ("options", "-c%20search_path%3Dids"), ("host", "other"), ("hostaddr", "::1"),
+                ("port", "1"), ("unixsocket", "/s"), ("user", "other"), ("sslmode", "require"), ("ssl", "true"),
+                ("tls", "1"), ("requiressl", "true"), ("sslcert", "/c"), ("sslrootcert", "/c"), ("requireauth", "md5"),
+                ("channelbinding", "require"), ("targetsessionattrs", "standby"), ("gssencmode", "require"),
+            ]),
+            ways in proptest::collection::vec(0_u8..12, 20),
+            equals in select(&["=", "%3D", " = "]),
+        ) {
+            let url = format!("{start}?{before}{}{equals}{value}", respelt(name, &ways));
+            if let Ok(address) = parse(&url, false) {
+                let plain = Address { ignored: address.ignored.clone(), ..parse(start, false).unwrap() };
+                prop_assert!(address != plain, "{url}");
+            }
+        }
+
+        #[test]
+        fn an_encoded_password_arrives_as_it_was(password in "\\PC{1,20}", is_parameter: bool) {
+            let encoded = percent_encoding::utf8_percent_encode(&password, percent_encoding::NON_ALPHANUMERIC);
+            let url = match is_parameter {
+                true => format!("mysql://one,two/shop?password={encoded}"),
+                false => format!("mysql://app:{encoded}@one,two/shop"),
+            };
+            prop_assert_eq!(parse(&url, false).unwrap().password, Some(password));
+        }
+
+        #[test]
+        fn no_text_makes_the_reader_panic_or_show_a_password(
+            around in proptest::collection::vec("[-a-c1:/@?&=#%,;\\[\\] é]{0,4}", 3), is_parameter: bool,
+        ) {
+            let [before, after, end] = &around[..] else { unreachable!() };
+            let url = match is_parameter {
+                true => format!("mysql://db/shop?password={before}hunter{after}&{end}"),
+                false => format!("mysql://app:{before}hunter{after}@db/shop{end}"),
+            };
+            let shown = match parse(&url, false) {
+                Ok(address) => address.ignored.concat(),
+                Err(error) => error.to_string(),
+            };
+            prop_assert!(!shown.contains("hunter"), "{url}");
+        }
     }
 }

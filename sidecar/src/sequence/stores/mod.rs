@@ -1,176 +1,118 @@
 //! Counts that live in the application's PostgreSQL, MySQL or Redis, where an older generator may share them.
 //!
-//! Each store offers two atomic operations: a conditional addition, and raising the count. Neither holds a lock across
-//! a round trip, so a frozen pod blocks nobody. Statements are constants, and a key is only ever a parameter.
-//!
-//! A pod has one connection for each Secret, made at first use. The Secret is read again for each new connection.
+//! The drivers carry out a [`StoreCall`] and decide nothing. They run on a thread of their own, which starts at first
+//! use, so that nothing they do, not even a panic, stops IDs or the lease.
 
 mod address;
+mod connection;
 mod mysql;
+mod parameters;
+mod pool;
 mod postgres;
 mod redis;
+mod socket;
+mod sql;
+mod tls;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use snowlease_core::sequence::store::Add;
-use snowlease_crds::{Store, StoreKind, Table};
-use tokio::sync::Mutex;
+use snowlease_core::sequence::store::{Store, StoreCall, StoreError, StoreFault, StoreReply};
+use snowlease_core::sequence::stored::StoreKind;
+use tokio::runtime::{Builder, Handle};
 
-use address::Address;
-pub use address::SecretError;
+use pool::Pool;
 
-/// Short enough that a caller's wait has room for another attempt on a new connection.
-const TIMEOUT: Duration = Duration::from_secs(4);
+const THREAD: &str = "stores";
+/// For a whole call, with its wait for a connection.
+const CALL_LIMIT: Duration = Duration::from_secs(30);
 
 /// Which count of a store is meant.
-#[derive(Clone, Copy)]
-pub struct Place<'a> {
-    pub store: &'a Store,
-    pub key: &'a str,
+#[derive(Clone)]
+pub struct Place {
+    pub store: Store,
+    pub key: Arc<str>,
     /// The UID of the counter whose ceiling guards it.
-    pub counter: &'a str,
+    pub counter: String,
 }
-
-/// Counts are given as the lowest number not yet taken, whatever the store's own convention.
-#[derive(Debug, PartialEq, Eq)]
-pub enum Answer {
-    /// The addition was made to a count that stood here.
-    Added(i64),
-    /// Nothing was added, because the count stands here.
-    Stands(i64),
-    /// The store may have lost writes. It adds nothing until it is raised with this ticket.
-    Forgot(String),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum StoreError {
-    #[error("its Secret {0}")]
-    Secret(#[from] SecretError),
-    #[error("it cannot be reached: {0}")]
-    Unreachable(String),
-    #[error("its certificate does not fit ca.crt or the url's host: {0}")]
-    Untrusted(String),
-    /// Servers quote the user's name here, so their own words are left out.
-    #[error("it refused the login, or the user lacks a permission (error {0})")]
-    Denied(String),
-    #[error("it answered: {0}")]
-    Refused(String),
-    #[error("its table has no row for this key")]
-    NoRow,
-    #[error("its table has several rows for this key")]
-    SeveralRows,
-}
-
-enum Connection {
-    Postgres(postgres::Connection),
-    MySql(mysql::Connection),
-    Redis(redis::Connection),
-}
-
-type Shared = Arc<Mutex<Option<Connection>>>;
 
 pub struct Stores {
     secrets: PathBuf,
-    connections: Mutex<HashMap<(StoreKind, String), Shared>>,
+    thread: Mutex<Option<Handle>>,
+    pools: Mutex<HashMap<(StoreKind, String), Arc<Pool>>>,
 }
 
 impl Stores {
     /// `secrets` has a folder for each Secret.
     pub fn new(secrets: PathBuf) -> Self {
-        Self { secrets, connections: Mutex::default() }
+        Self { secrets, thread: Mutex::default(), pools: Mutex::default() }
     }
 
-    pub async fn add(&self, place: Place<'_>, add: Add) -> Result<Answer, StoreError> {
-        self.call(place.store, move |mut connection| async move {
-            let answer = match &mut connection {
-                Connection::Postgres(postgres) => postgres.add(place, add).await,
-                Connection::MySql(mysql) => mysql.add(place, add).await,
-                Connection::Redis(redis) => redis.add(place, add).await,
-            }?;
-            Ok((connection, answer))
-        })
-        .await
+    /// Returns within [`CALL_LIMIT`]. After an error the call may have taken effect, or may still do so.
+    pub async fn call(&self, place: Place, call: StoreCall) -> Result<StoreReply, StoreError> {
+        let thread = self.thread().map_err(|error| {
+            fault(StoreFault::Unreachable, format!("the thread for its driver cannot be started: {error}"))
+        })?;
+        let mut task = thread.spawn(self.pool(&place.store, &thread).call(place, call));
+        match tokio::time::timeout(CALL_LIMIT, &mut task).await {
+            Ok(ended) => ended.unwrap_or_else(|_| Err(driver_panicked())),
+            Err(_) => {
+                task.abort();
+                Err(fault(StoreFault::Busy, format!("it did not get to this call within {} s", CALL_LIMIT.as_secs())))
+            }
+        }
     }
 
-    pub async fn look(&self, place: Place<'_>) -> Result<Answer, StoreError> {
-        self.add(place, Add { amount: 1, lowest: 2, highest: 1 }).await
+    fn thread(&self) -> std::io::Result<Handle> {
+        let mut thread = self.thread.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(running) = &*thread {
+            return Ok(running.clone());
+        }
+        let (started, handle) = std::sync::mpsc::channel();
+        std::thread::Builder::new().name(THREAD.into()).spawn(move || {
+            // Only this thread holds the runtime, because to drop one inside another is a panic.
+            match Builder::new_current_thread().enable_all().thread_name(THREAD).build() {
+                Ok(runtime) => {
+                    let _ = started.send(Ok(runtime.handle().clone()));
+                    runtime.block_on(std::future::pending())
+                }
+                Err(error) => drop(started.send(Err(error))),
+            }
+        })?;
+        Ok(thread.insert(handle.recv().map_err(std::io::Error::other)??).clone())
     }
 
-    /// Raises the count to at least `next`. With a ticket, only if that is still the store's current one.
-    pub async fn raise(&self, place: Place<'_>, next: i64, ticket: Option<&str>) -> Result<(), StoreError> {
-        self.call(place.store, move |mut connection| async move {
-            match &mut connection {
-                Connection::Postgres(postgres) => postgres.raise(place, next).await,
-                Connection::MySql(mysql) => mysql.raise(place, next).await,
-                Connection::Redis(redis) => redis.raise(place, next, ticket).await,
-            }?;
-            Ok((connection, ()))
-        })
-        .await
-    }
-
-    /// The request owns the connection and returns it only on success, so a late reply is never taken for the next's.
-    async fn call<T, F>(&self, store: &Store, request: impl FnOnce(Connection) -> F) -> Result<T, StoreError>
-    where
-        F: Future<Output = Result<(Connection, T), StoreError>>,
-    {
-        let shared = self.connections.lock().await.entry((store.kind, store.secret.clone())).or_default().clone();
-        let call = async {
-            let mut kept = shared.lock().await;
-            let connection = match kept.take() {
-                Some(connection) => connection,
-                None => self.connect(store).await?,
-            };
-            let (connection, reply) = request(connection).await?;
-            *kept = Some(connection);
-            Ok(reply)
-        };
-        let timed_out = |_| StoreError::Unreachable(format!("no answer within {} s", TIMEOUT.as_secs()));
-        // Boxed, so that a sequence in the cluster store does not carry the drivers' large futures.
-        tokio::time::timeout(TIMEOUT, Box::pin(call)).await.map_err(timed_out)?
-    }
-
-    async fn connect(&self, store: &Store) -> Result<Connection, StoreError> {
-        let address = Address::read(&self.secrets.join(&store.secret), store.kind)?;
-        Ok(match store.kind {
-            StoreKind::PostgreSQL => Connection::Postgres(postgres::Connection::open(address).await?),
-            StoreKind::MySQL => Connection::MySql(mysql::Connection::open(address).await?),
-            StoreKind::Redis | StoreKind::Cluster => Connection::Redis(redis::Connection::open(address).await?),
-        })
+    fn pool(&self, store: &Store, thread: &Handle) -> Arc<Pool> {
+        let mut pools = self.pools.lock().unwrap_or_else(PoisonError::into_inner);
+        let pool = pools.entry((store.kind, store.secret.clone())).or_insert_with(|| {
+            let pool = Arc::new(Pool::new(store.kind, self.secrets.join(&store.secret)));
+            thread.spawn(pool.clone().close_spares());
+            pool
+        });
+        pool.clone()
     }
 }
 
-/// How far a table's `max_id` lies below the count. Leaf's fetch owns `[max_id - step, max_id)`, so its `max_id` is
-/// still free; the other table's owns `(max_id - step, max_id]`.
-fn lag(table: Table) -> i64 {
-    match table {
-        Table::LeafAlloc => 0,
-        Table::IdAllocation => 1,
-    }
+/// Makes every panic end the process, so that no background work dies unnoticed. Only a driver's is survived.
+pub fn abort_on_panics_outside_drivers() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if std::thread::current().name() == Some(THREAD) {
+            // Its message is left out, because it might quote a credential.
+            tracing::error!(at = panic.location().map(ToString::to_string), "a store's driver panicked");
+        } else {
+            report(panic);
+            std::process::abort();
+        }
+    }));
 }
 
-fn only_row(rows: &[i64], table: Table) -> Result<i64, StoreError> {
-    match rows {
-        [] => Err(StoreError::NoRow),
-        [max_id] => Ok(max_id.saturating_add(lag(table))),
-        _ => Err(StoreError::SeveralRows),
-    }
+fn fault(fault: StoreFault, cause: impl Into<String>) -> StoreError {
+    StoreError { fault, cause: cause.into() }
 }
 
-/// A failure below the store's own protocol. The drivers pass on a TLS error only as text.
-fn transport(error: &dyn std::error::Error) -> StoreError {
-    let cause = root_cause(error);
-    if cause.contains("invalid peer certificate") {
-        StoreError::Untrusted(cause)
-    } else {
-        StoreError::Unreachable(cause)
-    }
-}
-
-/// Drivers keep the telling part of an error, such as "connection refused", at the bottom.
-fn root_cause(error: &dyn std::error::Error) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default()
+fn driver_panicked() -> StoreError {
+    fault(StoreFault::Unreachable, "its driver failed on what the server sent; the log says where")
 }

@@ -1,104 +1,194 @@
-//! PostgreSQL. Statements are unnamed, so they also pass through a pooler in transaction mode.
+//! PostgreSQL. Every setting lasts for one transaction, so that calls pass through a pooler in transaction mode.
 
-use rustls::pki_types::{CertificateDer, pem::PemObject};
-use snowlease_core::sequence::store::Add;
-use snowlease_crds::Table;
+use snowlease_core::sequence::store::{StoreCall, StoreFault, StoreReply};
+use snowlease_core::sequence::stored::Table;
 use tokio::task::JoinSet;
-use tokio_postgres::config::SslMode;
-use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::config::{ChannelBinding, SslMode};
+use tokio_postgres::error::{DbError, Severity};
+use tokio_postgres::tls::MakeTlsConnect;
+use tokio_postgres::{Error, SimpleQueryMessage, SimpleQueryRow};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::{Address, Answer, Place, StoreError, lag, only_row, transport};
-
-struct Statements {
-    add: &'static str,
-    read: &'static str,
-    raise: &'static str,
-}
-
-const LEAF_ALLOC: Statements = Statements {
-    add: "UPDATE leaf_alloc SET max_id = max_id + $2 WHERE biz_tag = $1 AND max_id BETWEEN $3 AND $4 \
-          RETURNING max_id::bigint",
-    read: "SELECT max_id::bigint FROM leaf_alloc WHERE biz_tag = $1 FOR UPDATE",
-    raise: "UPDATE leaf_alloc SET max_id = $2 WHERE biz_tag = $1 AND max_id < $2",
-};
-
-// Other clients compare-and-swap on `version`, so every write raises it. `biz_type` is often an integer.
-const ID_ALLOCATION: Statements = Statements {
-    add: "UPDATE id_allocation SET max_id = max_id + $2, version = version + 1 \
-          WHERE biz_type::text = $1 AND max_id BETWEEN $3 AND $4 RETURNING max_id::bigint",
-    read: "SELECT max_id::bigint FROM id_allocation WHERE biz_type::text = $1 FOR UPDATE",
-    raise: "UPDATE id_allocation SET max_id = $2, version = version + 1 WHERE biz_type::text = $1 AND max_id < $2",
-};
-
-fn statements(table: Table) -> &'static Statements {
-    match table {
-        Table::LeafAlloc => &LEAF_ALLOC,
-        Table::IdAllocation => &ID_ALLOCATION,
-    }
-}
+use super::address::{Address, Host};
+use super::connection::{ANY_RUN, Failure, LOGIN_REFUSED, NO_PERMISSION, NoLogin, root_cause, unreachable};
+use super::parameters::Security;
+use super::sql::{self, LOCK_LIMIT_S, Layout, STATEMENT_LIMIT_S, hex, only_row};
+use super::{Place, fault, socket, tls};
 
 pub struct Connection {
     client: tokio_postgres::Client,
+    /// Begins each message, whose statements are one transaction.
+    settings: String,
     /// Drives the socket until it is dropped. If it ends sooner, the client's next call fails.
-    _socket: JoinSet<Result<(), tokio_postgres::Error>>,
+    _socket: JoinSet<Result<(), Error>>,
 }
 
 impl Connection {
-    pub async fn open(address: Address) -> Result<Self, StoreError> {
+    pub async fn open(address: &Address, host: &Host, encrypts: bool) -> Result<Self, NoLogin> {
         let mut config = tokio_postgres::Config::new();
-        config.host(address.host).port(address.port).application_name("snowlease");
-        config.user(address.username.as_deref().unwrap_or("postgres"));
-        config.dbname(address.database.unwrap_or_default()).password(address.password.unwrap_or_default());
-        config.ssl_mode(if address.authority.is_some() { SslMode::Require } else { SslMode::Disable });
-
-        let mut roots = rustls::RootCertStore::empty();
-        roots.add_parsable_certificates(
-            CertificateDer::pem_slice_iter(&address.authority.unwrap_or_default()).flatten(),
-        );
-        #[expect(deprecated, reason = "it takes the same provider as kube and the other drivers")]
-        let tls = rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
-        let (client, socket) = config.connect(MakeRustlsConnect::new(tls)).await?;
+        config.application_name("snowlease").user(address.username.as_deref().unwrap_or("postgres"));
+        config.dbname(address.database.as_deref().unwrap_or_default());
+        config.password(address.password.as_deref().unwrap_or_default());
+        config.ssl_mode(match address.security {
+            _ if !encrypts => SslMode::Disable,
+            Security::Preferred => SslMode::Prefer,
+            _ => SslMode::Require,
+        });
+        if address.binds_channel {
+            config.channel_binding(ChannelBinding::Require);
+        }
+        let mut connector = MakeRustlsConnect::new(tls::config(address)?);
+        let connector = MakeTlsConnect::<tokio::net::TcpStream>::make_tls_connect(&mut connector, &host.name);
+        let connector = connector.map_err(|error| tls::failed(&error))?;
+        let (client, socket) = config.connect_raw(socket::connect(host).await?, connector).await.map_err(no_login)?;
         let mut task = JoinSet::new();
         task.spawn(socket);
-        Ok(Self { client, _socket: task })
-    }
 
-    pub async fn add(&self, place: Place<'_>, add: Add) -> Result<Answer, StoreError> {
-        let (table, lag) = (place.store.table, lag(place.store.table));
-        if add.lowest <= add.highest {
-            let rows =
-                self.run(statements(table).add, place, &[add.amount, add.lowest - lag, add.highest - lag]).await?;
-            if !rows.is_empty() {
-                return Ok(Answer::Added(only_row(&rows, table)? - add.amount));
+        let connection = Self { client, settings: settings(address.schema.as_deref()), _socket: task };
+        // Later statements would fail by themselves, but another host of the url may be the primary.
+        if address.hosts.len() > 1 {
+            let rows = connection.run("SHOW transaction_read_only").await?;
+            if rows.first().and_then(|row| column(row, 0)) == Some("on") {
+                return Err(Failure::read_only().into());
             }
         }
-        only_row(&self.run(statements(table).read, place, &[]).await?, table).map(Answer::Stands)
+        Ok(connection)
     }
 
-    pub async fn raise(&self, place: Place<'_>, next: i64) -> Result<(), StoreError> {
-        self.run(statements(place.store.table).raise, place, &[next - lag(place.store.table)]).await.map(drop)
+    pub async fn call(&self, place: &Place, call: StoreCall) -> Result<StoreReply, Failure> {
+        let layout @ Layout { table, also_set, .. } = Layout::of(place.store.table);
+        let row = match place.store.table {
+            Table::LeafAlloc => format!("biz_tag = {}", text(&place.key)),
+            // It is often an integer.
+            Table::IdAllocation => format!("biz_type::text = {}", text(&place.key)),
+        };
+        let identity = if place.store.trusts_restarts { format!("'{ANY_RUN}'") } else { identity(table) };
+        // A replica refuses `FOR UPDATE`, so its count is never taken for the primary's.
+        let look = format!("SELECT max_id::bigint, {identity} FROM {table} WHERE {row} FOR UPDATE");
+        let statements = match call {
+            StoreCall::Look => look,
+            StoreCall::Raise { to, .. } => {
+                let max_id = layout.max_id(to);
+                format!("UPDATE {table} SET max_id = {max_id}{also_set} WHERE {row} AND max_id < {max_id}; {look}")
+            }
+            StoreCall::Add(add, expected) => {
+                let is_expected = expected.map_or("true".into(), |it| format!("{identity} = {}", text(&it.0)));
+                let update = format!(
+                    "UPDATE {table} SET max_id = max_id + {}::bigint{also_set} WHERE {row} AND {} AND {is_expected} \
+                     RETURNING max_id::bigint",
+                    add.amount,
+                    layout.has_room(add),
+                );
+                let rows = self.run(&update).await?;
+                if !rows.is_empty() {
+                    return layout.added(add, column(only_row(&rows)?, 0));
+                }
+                look
+            }
+        };
+        let rows = self.run(&statements).await?;
+        let row = only_row(&rows)?;
+        layout.stands(column(row, 0), column(row, 1))
     }
 
-    async fn run(&self, statement: &str, place: Place<'_>, numbers: &[i64]) -> Result<Vec<i64>, StoreError> {
-        let mut parameters: Vec<(&(dyn ToSql + Sync), Type)> = vec![(&place.key, Type::TEXT)];
-        parameters.extend(numbers.iter().map(|number| (number as _, Type::INT8)));
-        let rows = self.client.query_typed(statement, &parameters).await?;
-        Ok(rows.iter().map(|row| row.try_get(0)).collect::<Result<_, _>>()?)
+    /// Returns the rows of the last statement, once the transaction is committed.
+    async fn run(&self, statements: &str) -> Result<Vec<SimpleQueryRow>, Failure> {
+        let mut rows = Vec::new();
+        for message in self.client.simple_query(&format!("{}{statements}", self.settings)).await? {
+            match message {
+                SimpleQueryMessage::RowDescription(_) => rows.clear(),
+                SimpleQueryMessage::Row(row) => rows.push(row),
+                _ => {}
+            }
+        }
+        Ok(rows)
     }
 }
 
-impl From<tokio_postgres::Error> for StoreError {
-    fn from(error: tokio_postgres::Error) -> Self {
-        let Some(answer) = error.as_db_error() else { return transport(&error) };
-        match answer.code().code() {
-            code if code.starts_with("28") || code == "42501" => Self::Denied(code.into()),
-            "53300" => Self::Unreachable("it has too many connections".into()),
-            // Data, catalogue and syntax errors stay. The rest, such as a shutdown or a deadlock, pass.
-            code if ["22", "3D", "42"].iter().any(|class| code.starts_with(class)) => {
-                Self::Refused(answer.message().into())
-            }
-            _ => Self::Unreachable(answer.message().into()),
+fn settings(schema: Option<&str>) -> String {
+    // A stricter isolation would only make concurrent additions fail. The server can recover from a crash without a new
+    // start time, so a commit must be on its disk before values are handed out.
+    let search_path = schema.map(|schema| format!("SELECT set_config('search_path', {}, true); ", text(schema)));
+    format!(
+        "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; \
+         SET LOCAL lock_timeout = '{LOCK_LIMIT_S}s'; SET LOCAL statement_timeout = '{STATEMENT_LIMIT_S}s'; \
+         SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'; {}",
+        search_path.unwrap_or_default()
+    )
+}
+
+/// Numbers, not names: they also change when a dump makes the table anew, and a name could be the user's.
+fn identity(table: &str) -> String {
+    format!(
+        "(SELECT system_identifier || '-' || (extract(epoch FROM pg_postmaster_start_time()) * 1000000)::bigint \
+         || ' ' || (SELECT oid FROM pg_database WHERE datname = current_database()) || ' ' || '{table}'::regclass::oid \
+         FROM pg_control_system())"
+    )
+}
+
+fn text(value: &str) -> String {
+    format!("convert_from(decode('{}', 'hex'), 'UTF8')", hex(value))
+}
+
+fn column(row: &SimpleQueryRow, index: usize) -> Option<&str> {
+    row.try_get(index).ok().flatten()
+}
+
+fn no_login(error: Error) -> NoLogin {
+    // The driver tells its own errors apart only by their text.
+    let kind = error.to_string();
+    match error.as_db_error().map(|answer| answer.code().code()) {
+        // The rules in pg_hba.conf can differ with TLS and without.
+        Some("28000") => NoLogin::ThisWay(Failure::from(error).into_error()),
+        Some("08P01") if root_cause(&error).contains("SSL required") => {
+            NoLogin::ThisWay(Failure::denied("it refused the login without TLS", "08P01").into_error())
         }
+        None if root_cause(&error).contains("does not support TLS") => tls::not_offered(),
+        None if kind.contains("TLS handshake") => tls::failed(&error),
+        None if kind.contains("authentication error") || kind.contains("invalid configuration") => {
+            NoLogin::AtAll(fault(StoreFault::Denied, format!("the login failed: {}", root_cause(&error))))
+        }
+        _ => error.into(),
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let Some(answer) = error.as_db_error() else { return Self::transport(&error) };
+        match classify(answer) {
+            Self::Refused(error) if matches!(answer.parsed_severity(), Some(Severity::Fatal | Severity::Panic)) => {
+                Self::Lost(error)
+            }
+            failure => failure,
+        }
+    }
+}
+
+fn classify(answer: &DbError) -> Failure {
+    let (code, message) = (answer.code().code(), answer.message());
+    let mentions = |words: &[&str]| words.iter().any(|word| message.contains(word));
+    match code {
+        "42501" | "42883" | "0A000" if mentions(&["pg_control_system", "pg_postmaster_start_time", "pg_database"]) => {
+            Failure::no_identity(message)
+        }
+        "42501" => Failure::denied(NO_PERMISSION, code),
+        _ if code.starts_with("28") => Failure::denied(LOGIN_REFUSED, code),
+        // PgBouncer has this one code for all its errors.
+        "08P01" if mentions(&["authentication failed", "no such user", "login rejected", "not allowed"]) => {
+            Failure::denied(LOGIN_REFUSED, code)
+        }
+        // The database's name is the user's unless the url gives one.
+        "3D000" | "08P01" if code == "3D000" || mentions(&["no such database"]) => {
+            Failure::Lost(fault(StoreFault::BadSecret, "it has no database of the name in the url"))
+        }
+        "25006" => Failure::read_only(),
+        "55P03" | "40001" | "40P01" => Failure::busy(sql::LOCKED),
+        "57014" => Failure::busy(sql::TOO_SLOW),
+        "53300" => Failure::Lost(unreachable("it has too many connections")),
+        // Errors of data, constraints, the catalogue and triggers stay. The rest, such as a full disk, pass.
+        _ if ["0A", "22", "23", "3F", "42", "44", "P0"].iter().any(|class| code.starts_with(class)) => {
+            Failure::unfit(format!("it answered: {message}"))
+        }
+        _ => Failure::Refused(unreachable(message)),
     }
 }

@@ -1,0 +1,189 @@
+//! MySQL and MariaDB.
+//!
+//! An update learns whether it is on the right server from a user variable. Statement-based replication sends that
+//! variable's value along, whereas a replica would work out a function for itself, and then skip the update.
+
+mod tunnel;
+
+use std::panic::AssertUnwindSafe;
+
+use futures::FutureExt;
+use mysql_async::prelude::Queryable;
+use mysql_async::{Conn, DriverError, Error, Row, ServerError, Value};
+use snowlease_core::sequence::store::{StoreCall, StoreError, StoreFault, StoreReply};
+use snowlease_core::sequence::stored::Table;
+
+use super::address::{Address, Host};
+use super::connection::{ANY_RUN, Failure, LOGIN_REFUSED, NO_PERMISSION, NoLogin, unreachable};
+use super::sql::{self, LOCK_LIMIT_S, Layout, STATEMENT_LIMIT_S, hex, only_row};
+use super::{Place, driver_panicked, fault};
+use tunnel::{Carrier, Tunnel};
+
+/// The server's start time is in the upper bits of `UUID_SHORT()`, and a count of its calls in the lower 24, which
+/// overflows into them. So additions use the value that their session has, and only a look calls it again. MariaDB
+/// skips a comment with this version number.
+const RUN: &str = "CONCAT(UUID_SHORT() >> 24, '-', \
+    LEFT(SHA2(CONCAT_WS(' ', /*!50700 @@server_uuid, */ @@server_id, @@hostname, @@port, @@datadir), 256), 32))";
+/// An administrator's writes would succeed on a replica that is only `read_only`.
+const IS_WRITABLE: &str = "(CONCAT(@@read_only) IN ('0', 'OFF') AND CONCAT(@@innodb_read_only) IN ('0', 'OFF'))";
+/// What fits in one block of a server's usual RSA key, which guards a password where TLS does not.
+const MAX_PASSWORD_WITHOUT_TLS: usize = 213;
+
+pub struct Connection {
+    session: Conn,
+    _carrier: Carrier,
+}
+
+impl Connection {
+    pub async fn open(address: &Address, host: &Host, encrypts: bool) -> Result<Self, NoLogin> {
+        let tunnel = Tunnel::open(address, host, encrypts).await?;
+        // A server may default to open transactions, or to cutting a number down to fit its column. Either would
+        // repeat values. Only MariaDB can limit the time of an update that waits for no lock.
+        let settings = format!(
+            "SET autocommit = 1, sql_mode = 'STRICT_ALL_TABLES', \
+             innodb_lock_wait_timeout = {LOCK_LIMIT_S}, lock_wait_timeout = {LOCK_LIMIT_S} \
+             /*M!100102 , max_statement_time = {STATEMENT_LIMIT_S} */ \
+             /*!50708 , max_execution_time = {STATEMENT_LIMIT_S}000 */"
+        );
+        let options = tunnel.entrance().db_name(address.database.clone()).prefer_socket(false);
+        let options = options.user(address.username.clone()).pass(address.password.clone()).init(vec![settings]);
+        let login = AssertUnwindSafe(Conn::new(options)).catch_unwind();
+        let login = async { Ok(login.await.ok()) };
+        let (login, carrier) = futures::future::try_join(login, tunnel.admit()).await?;
+        let session = login.ok_or_else(|| NoLogin::AtAll(why_panicked(address)))?.map_err(no_login)?;
+
+        let mut connection = Self { session, _carrier: carrier };
+        // Later statements would find out by themselves, but another host of the url may be the primary.
+        if address.hosts.len() > 1 {
+            let rows = connection.run(&format!("SELECT {IS_WRITABLE}")).await?;
+            if column(only_row(&rows)?, 0) != Some("1") {
+                return Err(Failure::read_only().into());
+            }
+        }
+        Ok(connection)
+    }
+
+    pub async fn call(&mut self, place: &Place, call: StoreCall) -> Result<StoreReply, Failure> {
+        let layout @ Layout { table, also_set, .. } = Layout::of(place.store.table);
+        let key = format!("_utf8mb4 x'{}'", hex(&place.key));
+        let row = match place.store.table {
+            Table::LeafAlloc => format!("biz_tag = {key}"),
+            // It is often an integer, and any word equals the integer 0.
+            Table::IdAllocation => format!("biz_type = {key} AND CAST(biz_type AS CHAR) = {key}"),
+        };
+        // The database's name is hashed, because it is often the user's.
+        let (learn_run, identity) = match place.store.trusts_restarts {
+            true => (String::new(), format!("'{ANY_RUN}'")),
+            false => (
+                format!("SET @snowlease_run = {RUN}; "),
+                format!("CONCAT(@snowlease_run, ' ', LEFT(SHA2(DATABASE(), 256), 32), ' {table}')"),
+            ),
+        };
+        let look = format!("{learn_run}SELECT max_id, {identity}, {IS_WRITABLE} FROM {table} WHERE {row} FOR UPDATE");
+        let statements = match call {
+            StoreCall::Look => look,
+            StoreCall::Raise { to, .. } => {
+                let max_id = layout.max_id(to);
+                format!(
+                    "SET @snowlease_applies = {IS_WRITABLE}; UPDATE {table} SET max_id = {max_id}{also_set} \
+                     WHERE {row} AND max_id < {max_id} AND @snowlease_applies; {look}"
+                )
+            }
+            StoreCall::Add(add, expected) => {
+                let (recall_run, is_expected) = match expected {
+                    Some(expected) => (
+                        format!("SET @snowlease_run = COALESCE(@snowlease_run, {RUN}); "),
+                        format!("CAST({identity} AS BINARY) = x'{}'", hex(&expected.0)),
+                    ),
+                    None => (String::new(), "TRUE".into()),
+                };
+                // The update's own reply would not do: it lacks the new `max_id` if the table has a trigger.
+                let update = format!(
+                    "{recall_run}SET @snowlease_applies = ({IS_WRITABLE} AND {is_expected}); \
+                     UPDATE {table} SET max_id = LAST_INSERT_ID(max_id + {}){also_set} \
+                     WHERE {row} AND {} AND @snowlease_applies; SELECT ROW_COUNT(), LAST_INSERT_ID()",
+                    add.amount,
+                    layout.has_room(add),
+                );
+                let rows = self.run(&update).await?;
+                let outcome = only_row(&rows)?;
+                match column(outcome, 0) {
+                    Some("0") => look,
+                    Some("1") => return layout.added(add, column(outcome, 1)),
+                    _ => return Err(sql::several_rows()),
+                }
+            }
+        };
+        let rows = self.run(&statements).await?;
+        let row = only_row(&rows)?;
+        if column(row, 2) != Some("1") {
+            return Err(Failure::read_only());
+        }
+        layout.stands(column(row, 0), column(row, 1))
+    }
+
+    /// Only the last of the statements has rows.
+    async fn run(&mut self, statements: &str) -> Result<Vec<Row>, Failure> {
+        let mut results = self.session.query_iter(statements).await?;
+        let mut rows = Vec::new();
+        while !results.is_empty() {
+            rows.extend(results.collect::<Row>().await?);
+        }
+        // An error after the last row, such as a failed commit, shows only here.
+        results.drop_result().await?;
+        Ok(rows)
+    }
+}
+
+fn column(row: &Row, index: usize) -> Option<&str> {
+    match row.as_ref(index)? {
+        Value::Bytes(bytes) => std::str::from_utf8(bytes).ok(),
+        _ => None,
+    }
+}
+
+fn why_panicked(address: &Address) -> StoreError {
+    if address.password.as_ref().is_none_or(|password| password.len() <= MAX_PASSWORD_WITHOUT_TLS) {
+        return driver_panicked();
+    }
+    let cause = format!("its password has over {MAX_PASSWORD_WITHOUT_TLS} bytes, which MySQL takes only with TLS");
+    fault(StoreFault::BadSecret, cause)
+}
+
+fn no_login(error: Error) -> NoLogin {
+    let unsupported = |method: &str| {
+        NoLogin::AtAll(fault(StoreFault::Denied, format!("its user logs in with {method}, which is not supported")))
+    };
+    match &error {
+        Error::Server(ServerError { code: 3159, .. }) => NoLogin::ThisWay(Failure::from(error).into_error()),
+        Error::Driver(DriverError::UnknownAuthPlugin { name }) => unsupported(name),
+        Error::Driver(DriverError::CleartextPluginDisabled) => unsupported("mysql_clear_password"),
+        Error::Driver(DriverError::MysqlOldPasswordDisabled) => unsupported("mysql_old_password"),
+        _ => error.into(),
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let Error::Server(ServerError { code, message, state }) = error else { return Self::transport(&error) };
+        match code {
+            1045 | 1130 | 1251 | 1698 | 3118 | 3955 | 4151 => Self::denied(LOGIN_REFUSED, code),
+            3159 => Self::denied("it refused the login without TLS", code),
+            1820 | 1862 => Self::denied("its user's password has expired", code),
+            1044 | 1142 | 1143 | 1227 | 1370 | 1449 => Self::denied(NO_PERMISSION, code),
+            1046 | 1049 => Self::Lost(fault(StoreFault::BadSecret, "the url names no database that it has")),
+            1193 | 1305 => Self::no_identity(&message),
+            1036 | 1290 | 1792 | 1836 | 1874 => Self::read_only(),
+            1205 | 1213 | 1020 => Self::busy(sql::LOCKED),
+            1317 | 1969 | 3024 => Self::busy(sql::TOO_SLOW),
+            1040 | 1203 | 1226 => Self::Lost(unreachable("it has too many connections, or its user is over a limit")),
+            // Errors of data, constraints, the catalogue and triggers stay. The rest, such as a shutdown, pass.
+            _ if ["22", "23", "42", "45"].iter().any(|class| state.starts_with(class)) => {
+                Self::unfit(format!("it answered: {message}"))
+            }
+            // A connection that is killed or has timed out.
+            _ if state.starts_with("08") || matches!(code, 1927 | 4031) => Self::Lost(unreachable(message)),
+            _ => Self::Refused(unreachable(message)),
+        }
+    }
+}
