@@ -18,6 +18,9 @@ pub const SECRETS_FOLDER: &str = "/etc/snowlease/stores";
 pub const SOCKET_VARIABLE: &str = "SNOWLEASE_SOCKET";
 pub const POOL_VARIABLE: &str = "SNOWLEASE_POOL";
 pub const POD_UID_VARIABLE: &str = "SNOWLEASE_POD_UID";
+pub const POD_NAME_VARIABLE: &str = "SNOWLEASE_POD_NAME";
+/// The keys of the sequences to hold values of before the application starts, separated by commas.
+pub const PREFETCH_VARIABLE: &str = "SNOWLEASE_PREFETCH";
 pub const LOG_VARIABLE: &str = "SNOWLEASE_LOG";
 pub const HTTP_PORT_VARIABLE: &str = "SNOWLEASE_HTTP_PORT";
 pub const REDIS_PORT_VARIABLE: &str = "SNOWLEASE_REDIS_PORT";

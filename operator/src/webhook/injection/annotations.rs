@@ -1,11 +1,12 @@
 //! A pod's `snowlease.dev/` annotations, laid over the chart's settings.
 //!
-//! Case and surrounding space never matter. An annotation that is unknown or makes no sense refuses the pod: ignoring
-//! it would start a pod that differs from what its owner wrote.
+//! Surrounding space never matters, and case only in the keys of sequences. An annotation that is unknown or makes no
+//! sense refuses the pod: ignoring it would start a pod that differs from what its owner wrote.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
+use snowlease_crds::check_key;
 
 use super::quantity::{self, Resource};
 use super::sidecar::{Resources, Template};
@@ -13,11 +14,12 @@ use super::{containers, items, named};
 use crate::webhook::refusal::Refusal;
 
 const PREFIX: &str = "snowlease.dev/";
-const KNOWN: [&str; 10] = [
+const KNOWN: [&str; 11] = [
     "http-port",
     "redis-port",
     "metrics-port",
     "store-secrets",
+    "prefetch-sequences",
     "cpu-request",
     "cpu-limit",
     "memory-request",
@@ -27,6 +29,7 @@ const KNOWN: [&str; 10] = [
 ];
 const LOG_LEVELS: [&str; 5] = ["error", "warn", "info", "debug", "trace"];
 const MAX_STORE_SECRETS: usize = 32;
+const MAX_PREFETCHED: usize = 64;
 /// Of a value, when a refusal quotes it.
 const MAX_QUOTED_CHARS: usize = 100;
 
@@ -35,6 +38,8 @@ pub struct Settings {
     pub http_port: Option<u16>,
     pub redis_port: Option<u16>,
     pub store_secrets: BTreeSet<String>,
+    /// The keys of the sequences that the sidecar must hold values of before the app starts.
+    pub prefetch: BTreeSet<String>,
     pub resources: Resources,
     pub log_level: String,
     pub start_after: Option<String>,
@@ -54,6 +59,7 @@ impl Settings {
             http_port: annotations.parse("http-port", port)?.flatten(),
             redis_port: annotations.parse("redis-port", port)?.flatten(),
             store_secrets: annotations.parse("store-secrets", secret_names)?.unwrap_or_default(),
+            prefetch: annotations.parse_with_case("prefetch-sequences", sequence_keys)?.unwrap_or_default(),
             resources: template.resources.clone(),
             log_level: annotations.parse("log-level", log_level)?.unwrap_or_else(|| template.log_level.clone()),
             start_after: annotations.parse("start-after", init_container)?,
@@ -146,9 +152,11 @@ impl Annotations<'_> {
     }
 
     fn parse<T>(&self, name: &str, parse: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>, Refusal> {
-        self.text(name)
-            .map(|text| parse(&text.to_lowercase()).map_err(|problem| self.refuse(name, problem)))
-            .transpose()
+        self.parse_with_case(name, |text| parse(&text.to_lowercase()))
+    }
+
+    fn parse_with_case<T>(&self, name: &str, parse: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>, Refusal> {
+        self.text(name).map(|text| parse(text).map_err(|problem| self.refuse(name, problem))).transpose()
     }
 
     fn refuse(&self, name: &str, problem: String) -> Refusal {
@@ -173,9 +181,22 @@ fn log_level(text: &str) -> Result<String, String> {
     if LOG_LEVELS.contains(&text) { Ok(text.into()) } else { Err(format!("give one of {}", LOG_LEVELS.join(", "))) }
 }
 
+/// The entries of a list that is separated by commas or spaces.
+fn entries(text: &str) -> BTreeSet<String> {
+    text.split(|c: char| c == ',' || c.is_whitespace()).filter(|entry| !entry.is_empty()).map(String::from).collect()
+}
+
+fn sequence_keys(text: &str) -> Result<BTreeSet<String>, String> {
+    let keys = entries(text);
+    if keys.len() > MAX_PREFETCHED {
+        return Err(format!("it names {} sequences, and the limit is {MAX_PREFETCHED}", keys.len()));
+    }
+    keys.iter().try_for_each(|key| check_key(key)).map_err(|error| error.to_string())?;
+    Ok(keys)
+}
+
 fn secret_names(text: &str) -> Result<BTreeSet<String>, String> {
-    let names = text.split(|c: char| c == ',' || c.is_whitespace()).filter(|name| !name.is_empty());
-    let names: BTreeSet<_> = names.map(String::from).collect();
+    let names = entries(text);
     if names.len() > MAX_STORE_SECRETS {
         return Err(format!("it names {} Secrets, and the limit is {MAX_STORE_SECRETS}", names.len()));
     }

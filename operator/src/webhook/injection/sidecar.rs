@@ -35,6 +35,7 @@ pub type Resources = BTreeMap<String, BTreeMap<String, String>>;
 pub fn container(pool: &str, template: &Template, settings: &Settings, pod_runs_as_root: bool) -> Value {
     let mut env = vec![
         json!({"name": pod::POD_UID_VARIABLE, "valueFrom": {"fieldRef": {"fieldPath": "metadata.uid"}}}),
+        json!({"name": pod::POD_NAME_VARIABLE, "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}),
         json!({"name": pod::POOL_VARIABLE, "value": pool}),
         json!({"name": pod::LOG_VARIABLE, "value": settings.log_level}),
     ];
@@ -44,6 +45,11 @@ pub fn container(pool: &str, template: &Template, settings: &Settings, pod_runs_
         (pod::REDIS_PORT_VARIABLE, settings.redis_port),
     ] {
         env.extend(port.map(|port| json!({"name": name, "value": port.to_string()})));
+    }
+    if !settings.prefetch.is_empty() {
+        // The kubelet would replace `$(NAME)` in a key with that variable. It reads `$$` as a plain `$`.
+        let keys: Vec<_> = settings.prefetch.iter().map(|key| key.replace('$', "$$")).collect();
+        env.push(json!({"name": pod::PREFETCH_VARIABLE, "value": keys.join(",")}));
     }
     let mut mounts = vec![
         json!({"name": SOCKET_VOLUME, "mountPath": pod::SOCKET_FOLDER}),
@@ -62,7 +68,8 @@ pub fn container(pool: &str, template: &Template, settings: &Settings, pod_runs_
         "env": env,
         "volumeMounts": mounts,
         "resources": settings.resources,
-        // Holds the app back until IDs flow. It never gives up, since a restart would not bring a lease any sooner.
+        // Holds the app back until IDs flow and prefetched sequences are in hand. It never gives up, since a restart
+        // would not bring either any sooner.
         "startupProbe": {
             "exec": {"command": [PROGRAM, "ready", "--wait", "8s"]},
             "periodSeconds": 1,

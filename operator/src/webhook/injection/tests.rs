@@ -130,6 +130,8 @@ fn untidy_annotations_give_the_same_sidecar_as_clean_ones() {
         ("metrics-port", "off", "OFF "),
         ("metrics-port", "9477", ""),
         ("store-secrets", "a,b", " B, a\nb,"),
+        ("prefetch-sequences", "a,b", " b, a\r\nb,"),
+        ("prefetch-sequences", "", " , "),
         ("memory-limit", "128Mi", "0128 mib"),
         ("memory-limit", "128M", "128m"),
         ("cpu-request", "0.5", ".50"),
@@ -140,8 +142,15 @@ fn untidy_annotations_give_the_same_sidecar_as_clean_ones() {
 }
 
 #[test]
+fn keys_to_prefetch_reach_the_sidecar_as_they_were_written() {
+    let sidecar = sidecar_of(&annotated(&[("prefetch-sequences", "Order:ID, order:id $(HOME) 订单")]));
+    assert_eq!(named(&sidecar["env"], "SNOWLEASE_PREFETCH").unwrap()["value"], "$$(HOME),Order:ID,order:id,订单");
+}
+
+#[test]
 fn a_bad_annotation_is_refused_with_its_name_and_a_remedy() {
     let too_many = (0..33).map(|index| format!("s{index},")).collect::<String>();
+    let too_many_keys = (0..65).map(|index| format!("k{index} ")).collect::<String>();
     for (name, value, remedy) in [
         ("http-port", "true", "1024 to 65535"),
         ("redis-port", "80", "1024 to 65535"),
@@ -151,6 +160,9 @@ fn a_bad_annotation_is_refused_with_its_name_and_a_remedy() {
         ("store-secrets", "other/db", "own namespace"),
         ("store-secrets", "..", "own namespace"),
         ("store-secrets", &too_many, "the limit is 32"),
+        ("prefetch-sequences", &too_many_keys, "the limit is 64"),
+        ("prefetch-sequences", &"k".repeat(254), "1 to 253 bytes"),
+        ("prefetch-sequences", "orders,Snowflake", "reserved"),
         ("memory-limit", "64", "such as 64Mi"),
         ("memory-request", "1Gi", "above its limit, 64Mi"),
         ("cpu-limit", "-1", "such as 50m"),
