@@ -102,3 +102,13 @@ securityContext:
   capabilities:
     drop: [ALL]
 {{- end }}
+
+{{/* CEL: whether a service account of the counter's own namespace writes it. */}}
+{{- define "snowlease.isOwnCounter" -}}
+request.userInfo.username.startsWith('system:serviceaccount:' + oldObject.spec['namespace'] + ':')
+{{- end }}
+
+{{/* CEL: whether the operator or an administrator writes the counter. */}}
+{{- define "snowlease.managesCounters" -}}
+authorizer.group('snowlease.dev').resource('idcounters').name(request.name).check('update').allowed()
+{{- end }}

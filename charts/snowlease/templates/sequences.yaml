@@ -13,14 +13,15 @@ rules:
   - apiGroups: [snowlease.dev]
     resources: [idsequences/status]
     verbs: [patch]
-  # Makes counters and copies settings into them. It never deletes one.
+  # Makes counters and copies settings into them. It never deletes one. It writes by patch; update is how the policy
+  # below knows it, and how an older operator writes while it leads during an upgrade.
   - apiGroups: [snowlease.dev]
     resources: [idcounters]
-    verbs: [list, watch, create, update]
+    verbs: [list, watch, create, patch, update]
   # Opens a count, stops a lost one and applies floors.
   - apiGroups: [snowlease.dev]
     resources: [idcounters/status]
-    verbs: [update]
+    verbs: [patch, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -114,14 +115,18 @@ spec:
         operations: [UPDATE]
   variables:
     - name: isOwnNamespace
-      expression: request.userInfo.username.startsWith('system:serviceaccount:' + oldObject.spec['namespace'] + ':')
+      expression: {{ include "snowlease.isOwnCounter" . | quote }}
     - name: onlyCounts
       expression: >-
         object.?status.?uid == oldObject.?status.?uid && object.?status.?floor == oldObject.?status.?floor &&
         object.?status.?stopped == oldObject.?status.?stopped && object.?status.?succeeds == oldObject.?status.?succeeds
-    # The operator and administrators.
+    # A count that is kept in the cluster has no use for seen, and older sidecars write 0 there.
+    - name: keepsSeen
+      expression: >-
+        object.?status.?seen.orValue(0) >= oldObject.?status.?seen.orValue(0) ||
+        oldObject.spec.?terms.?store.?type.orValue('Cluster') == 'Cluster'
     - name: managesCounters
-      expression: authorizer.group('snowlease.dev').resource('idcounters').name(request.name).check('update').allowed()
+      expression: {{ include "snowlease.managesCounters" . | quote }}
   validations:
     - expression: variables.isOwnNamespace || variables.managesCounters
       reason: Forbidden
@@ -129,6 +134,9 @@ spec:
     - expression: variables.onlyCounts || variables.managesCounters
       reason: Forbidden
       message: a pod may advance a count, but not open, stop or restart one
+    - expression: variables.keepsSeen || variables.managesCounters
+      reason: Forbidden
+      message: a pod may not lower seen, by which a store that has gone back is noticed
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

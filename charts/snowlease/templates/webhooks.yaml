@@ -44,6 +44,30 @@ webhooks:
     reinvocationPolicy: IfNeeded
     sideEffects: None
     timeoutSeconds: 10
+  # The policy snowlease-counter-namespace refuses these writes too, but only after the API server has checked them
+  # against the stored count, and its answer to that tells of the count. Mutating webhooks come before those checks.
+  - name: counters.snowlease.dev
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: snowlease-webhook
+        namespace: {{ .Release.Namespace | quote }}
+        path: /foreign-counters
+    rules:
+      - apiGroups: [snowlease.dev]
+        apiVersions: ["*"]
+        resources: [idcounters/status]
+        operations: [UPDATE]
+        scope: Cluster
+    # No write that is allowed matches, so sidecars never depend on the operator.
+    matchConditions:
+      - name: is-foreign
+        expression: >-
+          !({{ include "snowlease.isOwnCounter" . }}) &&
+          !{{ include "snowlease.managesCounters" . }}
+    failurePolicy: Fail
+    sideEffects: None
+    timeoutSeconds: 3
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

@@ -1,7 +1,8 @@
-//! The admission webhooks: one injects the sidecar into labelled pods, the other refuses impossible pools.
+//! The admission webhooks: one injects the sidecar into labelled pods, one refuses impossible pools, and one turns
+//! away writes to another namespace's counter.
 //!
-//! Every replica answers, leader or not. Neither webhook writes anything, and uniqueness depends on neither: they
-//! only turn a mistake into an early, clear refusal.
+//! Every replica answers, leader or not. No webhook writes anything, and uniqueness depends on none: they only turn a
+//! mistake into an early, clear refusal.
 
 pub mod certificate;
 mod directory;
@@ -91,7 +92,12 @@ impl Webhook {
                 let verdict = admit_pool(&review);
                 ("workeridpools", review, verdict)
             }
-            _ => return Err((StatusCode::NOT_FOUND, "this port takes admission reviews at /pods and /pools".into())),
+            // The chart's match condition sends only the writes that are to be refused.
+            "/foreign-counters" => ("idcounters", read_review(request).await?, Err(Refusal::ForeignCounter)),
+            _ => {
+                let paths = "this port takes admission reviews at /pods, /pools and /foreign-counters";
+                return Err((StatusCode::NOT_FOUND, paths.into()));
+            }
         };
         let outcome = verdict.as_ref().map_or_else(Refusal::reason, |_| "Admitted");
         self.admissions.get_or_create(&[("resource", resource), ("outcome", outcome)]).inc();

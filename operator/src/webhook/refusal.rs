@@ -1,4 +1,4 @@
-//! Why a pod or a pool is refused. Users read the message; programs and metrics use the stable reason.
+//! Why a pod, a pool or a write to a counter is refused. Users read the message; programs and metrics use the stable reason.
 
 use snowlease_crds::POOL_LABEL;
 use snowlease_crds::api::ApiError;
@@ -22,6 +22,8 @@ pub enum Refusal {
     UnfitPod(String),
     #[error("the pool {pool:?} is impossible: {cause}")]
     ImpossiblePool { pool: String, cause: String },
+    #[error("a pod may use only the counters of its own namespace")]
+    ForeignCounter,
     #[error("the pod's pool cannot be checked just now, so try again: {0}")]
     LookupFailed(#[from] ApiError),
     #[error("the pod or its patch is not valid JSON: {0}")]
@@ -43,6 +45,7 @@ impl Refusal {
             Self::BadAnnotation { .. } => "BadAnnotation",
             Self::UnfitPod(_) => "UnfitPod",
             Self::ImpossiblePool { .. } => "ImpossiblePool",
+            Self::ForeignCounter => "Forbidden",
             Self::LookupFailed(_) => "LookupFailed",
             Self::Unreadable(_) | Self::Unwritable(_) => "InternalError",
         }
