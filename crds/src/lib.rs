@@ -13,7 +13,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::CustomResourceExt;
 
 pub use counter::{IdCounter, IdCounterSpec};
-pub use counter_fence::fence_sequences;
+pub use counter_fence::{FencedSequences, fence_sequences};
 pub use lease::{WorkerIdLease, WorkerIdLeaseSpec, WorkerIdLeaseStatus, lease_name};
 pub use pool::{LayoutSpec, Text, WorkerIdPool, WorkerIdPoolSpec, WorkerIdPoolStatus, WorkerIdRange};
 pub use sequence::{COUNTER_ANNOTATION, IdSequence, IdSequenceSpec, IdSequenceStatus};

@@ -16,7 +16,7 @@ use snowlease_core::lease::model::{Failure, Lease, beyond_every_window};
 use snowlease_core::lease::pool::Settings;
 use snowlease_core::time::{UnixMs, parse_duration_ms, parse_time};
 use snowlease_crds::api::{ApiError, Dated};
-use snowlease_crds::{WorkerIdLease, WorkerIdPool, fence_sequences, lease_name};
+use snowlease_crds::{FencedSequences, WorkerIdLease, WorkerIdPool, fence_sequences, lease_name};
 
 use crate::cli::object_name;
 use crate::cluster::{Cluster, Target};
@@ -50,13 +50,16 @@ pub struct Options {
     yes: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Fence {
     cluster: String,
     done: bool,
     pools: Vec<PoolFence>,
+    /// Those that are stopped.
     sequences: Vec<Sequence>,
+    /// Those that go on, because a database has their count.
+    sequences_in_databases: Vec<Sequence>,
 }
 
 #[derive(Debug, Serialize)]
@@ -80,13 +83,13 @@ pub async fn run(target: &Target, options: Options) -> Result<Fence> {
     let cluster = target.connect().await?;
     let pools = cluster.pools(&options.pools).await?;
     ensure!(!pools.value.is_empty(), "there is no pool to fence; create the pools first, then fence, then start pods");
-    let mut fence = Fence { cluster: cluster.address.clone(), done: false, pools: Vec::new(), sequences: Vec::new() };
+    let mut fence = Fence { cluster: cluster.address.clone(), ..Fence::default() };
     for pool in &pools.value {
         let leases = cluster.leases(&pool.name_any()).await?;
         let floor = new_floor(pool, &leases, pools.date, &options)?;
         fence.pools.push(PoolFence { name: pool.name_any(), floor, floor_ms: floor, leases: leases.len() });
     }
-    fence.sequences = stop_sequences(&cluster, &options, true).await?;
+    fence.note(stop_sequences(&cluster, &options, true).await?);
     if options.dry_run != "none" {
         return Ok(fence);
     }
@@ -101,7 +104,7 @@ pub async fn run(target: &Target, options: Options) -> Result<Fence> {
         pool.floor_ms = pool.floor;
         pool.leases = raise_leases(&cluster, &pool.name, pool.floor).await.context(unfinished)?;
     }
-    fence.sequences = stop_sequences(&cluster, &options, false).await.context(unfinished)?;
+    fence.note(stop_sequences(&cluster, &options, false).await.context(unfinished)?);
     Ok(Fence { done: true, ..fence })
 }
 
@@ -181,12 +184,18 @@ async fn raise_leases(cluster: &Cluster, pool: &str, floor: UnixMs) -> Result<us
     bail!("leases of the pool {pool:?} still lack the floor after {MOST_ROUNDS} rounds of writes")
 }
 
-async fn stop_sequences(cluster: &Cluster, options: &Options, dry_run: bool) -> Result<Vec<Sequence>> {
+async fn stop_sequences(cluster: &Cluster, options: &Options, dry_run: bool) -> Result<FencedSequences> {
     if options.keep_sequences {
-        return Ok(Vec::new());
+        return Ok(FencedSequences::default());
     }
-    let stopped = fence_sequences(&cluster.client, dry_run).await.context("the sequences cannot be stopped")?;
-    Ok(stopped.into_iter().map(|(namespace, key)| Sequence { namespace, key }).collect())
+    fence_sequences(&cluster.client, dry_run).await.context("the sequences cannot be stopped")
+}
+
+impl Fence {
+    fn note(&mut self, FencedSequences { stopped, in_databases }: FencedSequences) {
+        [self.sequences, self.sequences_in_databases] = [stopped, in_databases]
+            .map(|keys| keys.into_iter().map(|(namespace, key)| Sequence { namespace, key }).collect());
+    }
 }
 
 impl Report for Fence {}
@@ -203,15 +212,22 @@ impl fmt::Display for Fence {
         for PoolFence { name, floor, leases, .. } in &self.pools {
             writeln!(f, "{name}\t{floor}\t{leases}")?;
         }
-        if !self.sequences.is_empty() {
-            writeln!(
-                f,
-                "\nIt {stop} these sequences. Restart the pods that use one, and then set its spec.floor above"
-            )?;
-            writeln!(f, "every value that it ever issued.\n\nNAMESPACE\tKEY")?;
-        }
-        self.sequences.iter().try_for_each(|Sequence { namespace, key }| writeln!(f, "{namespace}\t{key}"))
+        let stopped = format!(
+            "It {stop} these sequences. Restart the pods that use one, and then set its spec.floor above\n\
+             every value that it ever issued."
+        );
+        write_sequences(f, &stopped, &self.sequences)?;
+        let running = "These sequences go on, because a database has their count. If that database was restored as well,\n\
+                       set spec.floor above every value ever issued before you let pods back in.";
+        write_sequences(f, running, &self.sequences_in_databases)
     }
+}
+
+fn write_sequences(f: &mut fmt::Formatter<'_>, advice: &str, sequences: &[Sequence]) -> fmt::Result {
+    if !sequences.is_empty() {
+        writeln!(f, "\n{advice}\n\nNAMESPACE\tKEY")?;
+    }
+    sequences.iter().try_for_each(|Sequence { namespace, key }| writeln!(f, "{namespace}\t{key}"))
 }
 
 #[cfg(test)]
