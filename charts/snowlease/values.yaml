@@ -16,6 +16,11 @@ pools:
   # Twitter's layout and epoch, with all 1,024 worker IDs. `default: null` leaves this pool out.
   default: {}
 
+sequences:
+  # How many keys one namespace may count. Each has a cluster-scoped IdCounter, which stays when its sequence is
+  # deleted, so a ResourceQuota cannot limit them. This is four times what one pod can use at once.
+  maxPerNamespace: 4096
+
 # For every injected sidecar. A change reaches a pod when it is next created. Pod annotations override these.
 sidecar:
   resources:

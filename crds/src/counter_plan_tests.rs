@@ -290,3 +290,17 @@ fn a_pods_trouble_shows_until_nobody_repeats_it() {
         assert_eq!(objects.shows(), shown);
     }
 }
+
+#[test]
+fn a_status_expires_at_the_end_of_a_period_or_of_a_pods_trouble() {
+    let expires = |spec: Value, trouble_ago_ms: Option<i64>| {
+        let Objects { sequence, mut counter, .. } = Objects::used(spec);
+        let trouble = trouble_ago_ms.map(|ago| json!({"pod": "a", "message": "", "atMs": NOW - ago}));
+        counter.as_mut().unwrap().status.as_mut().unwrap().trouble = serde_json::from_value(json!(trouble)).unwrap();
+        status_expires(&sequence.unwrap(), &counter.unwrap(), NOW).map(|time| (time - NOW) / 1000)
+    };
+    assert_eq!(expires(json!({}), None), None);
+    assert_eq!(expires(json!({}), Some(180_000)), None);
+    assert_eq!(expires(json!({"serial": {"zone": "Asia/Shanghai"}}), None), Some(16 * 3600));
+    assert_eq!(expires(json!({"serial": {}}), Some(60_000)), Some(120));
+}

@@ -119,6 +119,25 @@ pub struct IdSequenceStatus {
     pub pinned: bool,
 }
 
+impl IdSequenceStatus {
+    pub const READY: &str = "Ready";
+    pub const RUNNING_OUT: &str = "RunningOut";
+
+    pub fn ready(&self) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.type_ == Self::READY)
+    }
+
+    /// The `Ready` condition, unless it is true.
+    pub fn unready(&self) -> Option<&Condition> {
+        self.ready().filter(|ready| ready.status != "True")
+    }
+
+    /// The `RunningOut` condition, if it is true.
+    pub fn running_out(&self) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.type_ == Self::RUNNING_OUT && condition.status == "True")
+    }
+}
+
 impl IdSequence {
     pub fn key(&self) -> String {
         self.spec.settings.key.clone().unwrap_or_else(|| self.name_any())

@@ -4,6 +4,7 @@ mod cli;
 mod client;
 mod clock;
 mod election;
+mod events;
 mod hooks;
 mod leasing;
 mod monitoring;

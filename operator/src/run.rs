@@ -34,6 +34,9 @@ pub struct Options {
     /// The chart's settings for the sidecar, as JSON
     #[arg(long, env = "SNOWLEASE_SIDECAR", value_parser = cli::json::<Template>)]
     sidecar: Template,
+    /// How many counters one namespace may have
+    #[arg(long, env = "SNOWLEASE_MAX_SEQUENCES_PER_NAMESPACE", default_value_t = 4096)]
+    max_sequences_per_namespace: usize,
 }
 
 #[derive(Default)]
@@ -63,10 +66,8 @@ pub async fn run(client: kube::Client, options: Options) -> anyhow::Result<()> {
 
     // Controllers. Each registers its metrics, and writes only while `leading` is true.
     tasks.spawn("leasing", leasing::run(client.clone(), leasing::Metrics::register(&mut registry), leading.clone()));
-    tasks.spawn(
-        "sequences",
-        sequences::run(client.clone(), sequences::Metrics::register(&mut registry), leading.clone()),
-    );
+    let (metrics, limit) = (sequences::Metrics::register(&mut registry), options.max_sequences_per_namespace);
+    tasks.spawn("sequences", sequences::run(client.clone(), metrics, limit, leading.clone()));
     tasks.spawn("leadership metric", report_leadership(&mut registry, leading.clone()));
 
     let (renewer, served) = certificate::Renewer::new(client.clone(), &mut registry);

@@ -116,6 +116,7 @@ async fn a_mistake_in_the_values_is_refused_by_name() -> Result<()> {
         ("image: {repository: 'snowlease:1'}", "repository"),
         ("sidecar: {metricsPort: 80}", "metricsPort"),
         ("sidecar: {resources: {limits: {memory: 64m}}}", "memory"),
+        ("sequences: {maxPerNamespace: 0}", "maxPerNamespace"),
         ("operator: {replicas: 0}", "replicas"),
         ("operator: {podLabels: {snowlease.dev/pool: default}}", "snowlease.dev/pool"),
     ] {

@@ -17,7 +17,7 @@ rules:
   - apiGroups: [""]
     resources: [pods, namespaces]
     verbs: [get, list, watch]
-  # Says on a pod why it waits, and on a pool what is wrong.
+  # Says on a pod why it waits, and on a pool or a sequence what is wrong.
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
@@ -33,7 +33,7 @@ rules:
   - apiGroups: [snowlease.dev]
     resources: [workeridleases/status, workeridpools/status]
     verbs: [patch]
-  # Keeps the caBundle of its own two webhooks current.
+  # Keeps the caBundle of its own webhooks current.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [snowlease]

@@ -8,7 +8,7 @@ use crate::time::UnixMs;
 /// A pod whose calls go on failing says so again this often.
 pub const TROUBLE_REPEAT_MS: i64 = 60_000;
 /// Trouble that nobody has repeated for this long is that of a pod that has gone.
-const TROUBLE_LIFE_MS: i64 = 3 * TROUBLE_REPEAT_MS;
+pub const TROUBLE_LIFE_MS: i64 = 3 * TROUBLE_REPEAT_MS;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Counter {

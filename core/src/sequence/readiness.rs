@@ -20,6 +20,7 @@ pub enum Reason {
     Fenced,
     Exhausted,
     CallsFailing,
+    TooManyCounters,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

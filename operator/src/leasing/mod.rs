@@ -5,7 +5,6 @@
 
 mod cache;
 mod calls;
-mod events;
 mod metrics;
 mod readiness;
 mod report;
@@ -24,7 +23,7 @@ use snowlease_core::lease::model::Failure;
 use snowlease_core::time::UnixMs;
 use tokio::sync::{mpsc, watch};
 
-use crate::clock;
+use crate::{clock, events};
 use cache::{Cache, Planned};
 use calls::Caller;
 pub use metrics::Metrics;
@@ -43,7 +42,7 @@ pub async fn run(client: Client, metrics: Metrics, mut leading: watch::Receiver<
     loop {
         leading.wait_for(|leading| *leading).await?;
         let (sender, changes) = mpsc::unbounded_channel();
-        let (events, publish) = events::channel(client.clone());
+        let (events, publish) = events::channel(client.clone(), "Lease");
         let controller = Controller {
             cache: Cache::default(),
             caller: Caller::new(client.clone()),

@@ -14,10 +14,10 @@ use snowlease_crds::{WorkerIdPool, WorkerIdPoolStatus, lease_name};
 
 use super::cache::{Cache, Planned};
 use super::calls::Outcome;
-use super::events::Events;
 use super::metrics::Metrics;
 use super::watches::{self, Update};
 use crate::clock;
+use crate::events::Events;
 
 /// The counts in a pool's status are for people, and follow at this pace.
 const STATUS_INTERVAL_MS: i64 = 1_000;

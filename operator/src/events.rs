@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::ObjectReference;
 use kube::runtime::events::{Event, EventType, Recorder};
 use kube::{Client, Resource};
 use snowlease_core::lease::model::Holder;
-use snowlease_crds::WorkerIdPool;
+use snowlease_crds::{IdSequence, WorkerIdPool};
 use tokio::sync::mpsc::{self, Sender};
 
 use crate::client::bounded;
@@ -17,12 +17,13 @@ const PACE: Duration = Duration::from_millis(40);
 const LONGEST_NOTE: usize = 1024;
 
 pub struct Events {
+    action: &'static str,
     warnings: Sender<(Event, ObjectReference)>,
     news: Sender<(Event, ObjectReference)>,
 }
 
-/// Also returns the task that publishes them.
-pub fn channel(client: Client) -> (Events, impl Future<Output = ()>) {
+/// `action` says what the controller does. Also returns the task that publishes the events.
+pub fn channel(client: Client, action: &'static str) -> (Events, impl Future<Output = ()>) {
     let ((warnings, mut next_warning), (news, mut next_news)) =
         (mpsc::channel(QUEUE_LIMIT), mpsc::channel(QUEUE_LIMIT));
     let publish = async move {
@@ -40,7 +41,7 @@ pub fn channel(client: Client) -> (Events, impl Future<Output = ()>) {
             tokio::time::sleep(PACE).await;
         }
     };
-    (Events { warnings, news }, publish)
+    (Events { action, warnings, news }, publish)
 }
 
 impl Events {
@@ -61,10 +62,14 @@ impl Events {
         self.queue(pool.object_ref(&()), kind, reason, note);
     }
 
+    pub fn on_sequence(&self, sequence: &IdSequence, kind: EventType, reason: &str, note: String) {
+        self.queue(sequence.object_ref(&()), kind, reason, note);
+    }
+
     fn queue(&self, about: ObjectReference, kind: EventType, reason: &str, mut note: String) -> bool {
         note.truncate(note.floor_char_boundary(LONGEST_NOTE));
         let event =
-            Event { type_: kind, reason: reason.into(), note: Some(note), action: "Lease".into(), secondary: None };
+            Event { type_: kind, reason: reason.into(), note: Some(note), action: self.action.into(), secondary: None };
         if kind == EventType::Warning { &self.warnings } else { &self.news }.try_send((event, about)).is_ok()
     }
 }
