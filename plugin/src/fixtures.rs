@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use snowlease_core::id::workers::WorkerId;
 use snowlease_core::lease::model::{Holder, Lease, Spec, Status, Version};
 use snowlease_core::time::UnixMs;
-use snowlease_crds::{POOL_LABEL, WorkerIdPool};
+use snowlease_crds::{IdSequence, POOL_LABEL, WorkerIdPool};
 
 pub const NOW: UnixMs = UnixMs(1_800_000_000_000);
 pub const MINUTE: i64 = 60_000;
@@ -46,11 +46,27 @@ pub fn held(worker: u32, pod: &str, start: UnixMs, mark: UnixMs) -> Lease {
 /// A scheduled pod with the sidecar.
 pub fn pod(name: &str, pool: &str) -> Pod {
     let Holder { namespace, uid, node, .. } = holder(name);
-    let sidecar =
-        json!({"name": "snowlease", "image": "snowlease:2", "env": [{"name": "SNOWLEASE_POOL", "value": pool}]});
+    let env = json!([{"name": "SNOWLEASE_POOL", "value": pool}, {"name": "SNOWLEASE_POD_NAME"}]);
+    let sidecar = json!({"name": "snowlease", "image": "snowlease:2", "env": env});
     serde_json::from_value(json!({
         "metadata": {"name": name, "namespace": namespace, "uid": uid, "labels": {POOL_LABEL: pool}},
         "spec": {"nodeName": node, "initContainers": [sidecar], "containers": []},
     }))
     .unwrap()
+}
+
+/// A sequence as the operator reports it, with the messages of its failure and its warning.
+pub fn sequence(name: &str, failure: Option<&str>, warning: Option<&str>) -> IdSequence {
+    let condition = |type_: &str, is_true: bool, reason: &str, message: Option<&str>| {
+        let (status, message) = (if is_true { "True" } else { "False" }, message.unwrap_or_default());
+        let since = NOW.to_string();
+        json!({"type": type_, "status": status, "reason": reason, "message": message, "lastTransitionTime": since})
+    };
+    let conditions = [
+        condition("Ready", failure.is_none(), failure.map_or("Counting", |_| "CallsFailing"), failure),
+        condition("RunningOut", warning.is_some(), "FewLeft", warning),
+    ];
+    let status = json!({"conditions": conditions, "next": failure.map_or("7", |_| "")});
+    serde_json::from_value(json!({"metadata": {"name": name, "namespace": "shop"}, "spec": {}, "status": status}))
+        .unwrap()
 }

@@ -13,6 +13,7 @@ mod layouts;
 mod plan;
 mod range;
 mod report;
+mod sequences;
 mod status;
 mod whois;
 

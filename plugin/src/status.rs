@@ -1,6 +1,6 @@
-//! `status`: each pool's use and health.
+//! `status`: each pool's use and health, and each sequence's.
 //!
-//! Everything is worked out from leases and pods by the API server's clock, so it holds while the operator is down.
+//! A pool's is worked out from leases and pods by the API server's clock, so it holds while the operator is down.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
@@ -17,13 +17,14 @@ use snowlease_crds::{POOL_LABEL, WorkerIdPool};
 use crate::cli::object_name;
 use crate::cluster::{Target, is_live};
 use crate::report::Report;
+use crate::sequences::{self, SequenceStatus};
 
 /// Per table, in text. JSON has them all.
-const MOST_PODS_SHOWN: usize = 20;
+const MOST_ROWS_SHOWN: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Show only this pool
+    /// Show only this pool, and no sequences
     #[arg(long, value_name = "NAME", value_parser = object_name)]
     pool: Option<String>,
 }
@@ -34,6 +35,9 @@ pub struct Status {
     pools: Vec<PoolStatus>,
     waiting: Vec<Trouble>,
     on_reserve: Vec<Trouble>,
+    sequences: Vec<SequenceStatus>,
+    /// Why the sequences could not be listed.
+    sequences_unread: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -78,7 +82,15 @@ pub async fn run(target: &Target, options: Options) -> Result<Status> {
         }
         found.push((pool, leases));
     }
-    Ok(status(&found, &pods, pools.date))
+    let mut status = status(&found, &pods, pools.date);
+    if options.pool.is_none() {
+        // Someone who may see only pools and pods still gets the rest.
+        match sequences::read(&cluster).await {
+            Ok(sequences) => status.sequences = sequences,
+            Err(error) => status.sequences_unread = Some(error.to_string()),
+        }
+    }
+    Ok(status)
 }
 
 fn status(pools: &[(WorkerIdPool, Vec<Lease>)], pods: &[Pod], now: UnixMs) -> Status {
@@ -161,7 +173,10 @@ fn reserve(lease: &Lease, now: UnixMs) -> Option<(&Holder, String)> {
 
 impl Report for Status {
     fn is_good(&self) -> bool {
-        self.pools.iter().all(|pool| pool.ready) && self.waiting.is_empty() && self.on_reserve.is_empty()
+        self.pools.iter().all(|pool| pool.ready)
+            && self.waiting.is_empty()
+            && self.on_reserve.is_empty()
+            && self.sequences.iter().all(|sequence| sequence.ready)
     }
 }
 
@@ -184,7 +199,11 @@ impl fmt::Display for Status {
             }
         }
         write_pods(f, "WAITING", &self.waiting)?;
-        write_pods(f, "ON RESERVE", &self.on_reserve)
+        write_pods(f, "ON RESERVE", &self.on_reserve)?;
+        if let Some(cause) = &self.sequences_unread {
+            writeln!(f, "\nThe sequences could not be read, and -n chooses one namespace: {cause}")?;
+        }
+        write_sequences(f, &self.sequences)
     }
 }
 
@@ -192,11 +211,27 @@ fn write_pods(f: &mut fmt::Formatter<'_>, title: &str, pods: &[Trouble]) -> fmt:
     if !pods.is_empty() {
         writeln!(f, "\n{title}\tPOOL\tNODE\tREASON")?;
     }
-    for Trouble { pool, pod, reason } in pods.iter().take(MOST_PODS_SHOWN) {
+    for Trouble { pool, pod, reason } in pods.iter().take(MOST_ROWS_SHOWN) {
         writeln!(f, "{}/{}\t{pool}\t{}\t{reason}", pod.namespace, pod.name, pod.node)?;
     }
-    if pods.len() > MOST_PODS_SHOWN {
-        writeln!(f, "and {} more, which -o json lists", pods.len() - MOST_PODS_SHOWN)?;
+    write_rest(f, pods.len())
+}
+
+fn write_sequences(f: &mut fmt::Formatter<'_>, sequences: &[SequenceStatus]) -> fmt::Result {
+    if !sequences.is_empty() {
+        writeln!(f, "\nSEQUENCE\tSTORE\tNEXT\tREADY\tNOTE")?;
+    }
+    for sequence in sequences.iter().take(MOST_ROWS_SHOWN) {
+        let (ready, next) = (if sequence.ready { "True" } else { "False" }, sequence.next.as_deref().unwrap_or("-"));
+        let note = sequence.problem().or(sequence.warning.clone()).unwrap_or("-".into());
+        writeln!(f, "{}\t{:?}\t{next}\t{ready}\t{note}", sequence.full_name(), sequence.store)?;
+    }
+    write_rest(f, sequences.len())
+}
+
+fn write_rest(f: &mut fmt::Formatter<'_>, rows: usize) -> fmt::Result {
+    if rows > MOST_ROWS_SHOWN {
+        writeln!(f, "and {} more, which -o json lists", rows - MOST_ROWS_SHOWN)?;
     }
     Ok(())
 }
@@ -206,7 +241,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::fixtures::{MINUTE, NOW, held, pod, pool};
+    use crate::fixtures::{MINUTE, NOW, held, pod, pool, sequence};
     use crate::report::aligned;
 
     fn status_of(leases: Vec<Lease>, pods: &[Pod]) -> Status {
@@ -228,6 +263,20 @@ mod tests {
             "POOL      READY   HELD   COOLING   FREE   WAITING   ON RESERVE   LEAD ENDS   LAYOUT ENDS\n\
              default   True    1      1         1      0         0            -           -\n"
         );
+    }
+
+    #[test]
+    fn sequences_in_trouble_come_first_and_only_a_warning_is_no_bad_news() {
+        let with = |listed: &[_]| Status { sequences: sequences::summarize(listed), ..Status::default() };
+        let (fine, short) = (sequence("a", None, None), sequence("b", None, Some("few are left")));
+        assert!(with(&[fine.clone(), short.clone()]).is_good());
+        let status = with(&[fine, short, sequence("c", Some("no\trow\n\u{1b}[2J"), None)]);
+        assert!(!status.is_good());
+        let table = "SEQUENCE   STORE     NEXT   READY   NOTE\n\
+                     shop/c     Cluster   -      False   CallsFailing: no row  [2J\n\
+                     shop/b     Cluster   7      True    few are left\n\
+                     shop/a     Cluster   7      True    -\n";
+        assert_eq!(aligned(&status).unwrap().split_once("\n\n").unwrap().1, table);
     }
 
     #[test]

@@ -93,6 +93,12 @@ async fn check(Query { expression, labels }: &Query) -> Result<()> {
 async fn cause_every_event(t: &Test, serving: &Pod, waiting: &Pod) -> Result<()> {
     t.create(json!({"kind": "IdSequence", "metadata": {"name": "good"}})).await?;
     t.create(json!({"kind": "IdSequence", "metadata": {"name": "bad"}, "spec": {"serial": {"zone": "Mars"}}})).await?;
+    let unmounted = json!({"store": {"type": "Redis", "secret": "unmounted"}});
+    for (name, spec) in [("failing", unmounted), ("short", json!({"max": 100, "floor": 90}))] {
+        t.create(json!({"kind": "IdSequence", "metadata": {"name": name}, "spec": spec})).await?;
+        t.wait_for_condition("IdSequence", name, "Ready", "True").await?;
+    }
+    assert_ne!(serving.socket()?.get("/v1/sequences/failing/next").await?.status, 200);
     eventually("a value", async || serving.socket()?.get("/v1/sequences/good/next").await?.ok()).await?;
     assert_eq!(eventually("a refusal", async || waiting.socket()?.get("/v1/id").await).await?.status, 503);
     t.rejects(merged(t.pod("lost"), json!({"metadata": {"labels": {"snowlease.dev/pool": "none"}}})), "none").await?;

@@ -147,6 +147,8 @@ tests:
       - {series: 'snowlease_sequence_unready{sequence_namespace="shop", sequence="a", reason="Fenced"}', values: 1x10}
       - series: 'snowlease_sequence_unready{sequence_namespace="shop", sequence="b", reason="Fenced"}'
         values: 1x3 stale
+      - series: 'snowlease_sequence_unready{sequence_namespace="shop", sequence="c", reason="CallsFailing"}'
+        values: 1x10
     promql_expr_test:
       - expr: &SequenceNotReady sum without (alertname, alertstate) (
           ALERTS{alertname="SnowleaseSequenceNotReady", alertstate="firing"})
@@ -155,6 +157,44 @@ tests:
         eval_time: 6m
         exp_samples:
           - {labels: '{severity="critical", sequence_namespace="shop", sequence="a", reason="Fenced"}', value: 1}
+
+  - name: calls fail by the word of the operator or of a pod, and a single report pages nobody
+    interval: 1m
+    input_series:
+      - series: 'snowlease_sequence_unready{sequence_namespace="shop", sequence="a", reason="CallsFailing"}'
+        values: 1x10
+      - series: 'snowlease_sequence_unready{sequence_namespace="shop", sequence="b", reason="CallsFailing"}'
+        values: 1x3 stale
+      - {series: 'snowlease_sequence_unready{sequence_namespace="shop", sequence="c", reason="Invalid"}', values: 1x10}
+      - {series: 'snowlease_sequence_failing{namespace="shop", pod="a", key="k"}', values: 1x10}
+      - {series: 'snowlease_sequence_failing{namespace="shop", pod="b", key="k"}', values: 1 1 0x8}
+    promql_expr_test:
+      - expr: &SequenceCallsFailing sum without (alertname, alertstate) (
+          ALERTS{alertname="SnowleaseSequenceCallsFailing", alertstate="firing"})
+        eval_time: 1m
+      - expr: *SequenceCallsFailing
+        eval_time: 3m
+        exp_samples:
+          - {labels: '{severity="critical", namespace="shop", pod="a", key="k"}', value: 1}
+      - expr: *SequenceCallsFailing
+        eval_time: 4m
+        exp_samples:
+          - {labels: '{severity="critical", namespace="shop", pod="a", key="k"}', value: 1}
+          - {labels: '{severity="critical", sequence_namespace="shop", sequence="a"}', value: 1}
+
+  - name: a sequence is near its end
+    interval: 1m
+    input_series:
+      - {series: 'snowlease_sequence_running_out{sequence_namespace="shop", sequence="a"}', values: 1x5}
+      - {series: 'snowlease_sequence_running_out{sequence_namespace="shop", sequence="b"}', values: 1 stale}
+    promql_expr_test:
+      - expr: &SequenceRunningOut sum without (alertname, alertstate) (
+          ALERTS{alertname="SnowleaseSequenceRunningOut", alertstate="firing"})
+        eval_time: 0m
+      - expr: *SequenceRunningOut
+        eval_time: 2m
+        exp_samples:
+          - {labels: '{severity="warning", sequence_namespace="shop", sequence="a"}', value: 1}
 
   - name: failures matter only while no renewal succeeds, and are told before the reserve begins
     interval: 1m

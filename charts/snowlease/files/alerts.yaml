@@ -84,12 +84,27 @@ groups:
           summary: The layout of pool {{ $labels.pool }} has less than 3 months left. Then every call fails.
           runbook_url: docs/runbooks.md#snowleaselayoutrunningout
       - alert: SnowleaseSequenceNotReady
-        expr: max by (sequence_namespace, sequence, reason) (snowlease_sequence_unready) == 1
+        expr: max by (sequence_namespace, sequence, reason) (snowlease_sequence_unready{reason!="CallsFailing"}) == 1
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: "Sequence {{ $labels.sequence_namespace }}/{{ $labels.sequence }} is not ready: {{ $labels.reason }}."
           runbook_url: docs/runbooks.md#snowleasesequencenotready
+      - alert: SnowleaseSequenceCallsFailing
+        expr: max by (sequence_namespace, sequence) (snowlease_sequence_unready{reason="CallsFailing"}) == 1
+        # A single report, from a pod that has gone since, lasts for 3 minutes.
+        for: 4m
+        labels: {severity: critical}
+        annotations:
+          summary: Calls for sequence {{ $labels.sequence_namespace }}/{{ $labels.sequence }} fail.
+          runbook_url: docs/runbooks.md#snowleasesequencecallsfailing
+      - alert: SnowleaseSequenceRunningOut
+        expr: max by (sequence_namespace, sequence) (snowlease_sequence_running_out) == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Sequence {{ $labels.sequence_namespace }}/{{ $labels.sequence }} has used four fifths of its values.
+          runbook_url: docs/runbooks.md#snowleasesequencerunningout
   - name: snowlease-sidecars
     rules:
       - alert: SnowleaseRenewalsFailing
@@ -143,3 +158,11 @@ groups:
         annotations:
           summary: "{{ $labels.namespace }}/{{ $labels.pod }} cannot fetch values of {{ $labels.key }}."
           runbook_url: docs/runbooks.md#snowleasesequencestorefailing
+      # The pod's own word, which also arrives when it cannot reach the API server.
+      - alert: SnowleaseSequenceCallsFailing
+        expr: snowlease_sequence_failing == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.pod }} gets no more values of {{ $labels.key }}."
+          runbook_url: docs/runbooks.md#snowleasesequencecallsfailing

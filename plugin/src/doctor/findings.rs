@@ -1,15 +1,16 @@
 //! From what was read to what is wrong. What could not be read is a finding too, and never passes for healthy.
 
-use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
+use k8s_openapi::api::admissionregistration::v1::{MutatingWebhook, MutatingWebhookConfiguration};
 use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::core::v1::{Container, Pod};
+use k8s_openapi::api::core::v1::{Container, EnvVar, Pod};
 use kube::ResourceExt;
 use serde::Serialize;
-use snowlease_crds::pod::{CONTAINER, POOL_VARIABLE};
-use snowlease_crds::{IdSequence, POOL_LABEL};
+use snowlease_crds::POOL_LABEL;
+use snowlease_crds::pod::{CONTAINER, POD_NAME_VARIABLE, POOL_VARIABLE};
 
 use super::{Access, Facts, OPERATOR, Read, Trial, WEBHOOK};
 use crate::cluster::is_live;
+use crate::sequences::SequenceStatus;
 use crate::status::why_not_ready;
 
 const REINSTALL: &str = "run `helm upgrade --install` with your values, or sync the application, to put it back";
@@ -98,8 +99,12 @@ fn operator(deployment: Option<&Deployment>) -> Option<Finding> {
     }
 }
 
+fn pod_webhook(configuration: &MutatingWebhookConfiguration) -> Option<&MutatingWebhook> {
+    configuration.webhooks.as_ref()?.iter().find(|webhook| webhook.name == "pods.snowlease.dev")
+}
+
 fn webhook(configuration: Option<&MutatingWebhookConfiguration>) -> Option<Finding> {
-    let Some(webhook) = configuration.and_then(|configuration| configuration.webhooks.as_ref()?.first()) else {
+    let Some(webhook) = configuration.and_then(pod_webhook) else {
         let problem = format!("there is no MutatingWebhookConfiguration {WEBHOOK}, so new pods get no sidecar");
         return Some(error("WebhookMissing", problem, REINSTALL));
     };
@@ -182,22 +187,31 @@ fn sidecar(pod: &Pod) -> Option<&Container> {
     pod.spec.as_ref()?.init_containers.as_ref()?.iter().find(|container| container.name == CONTAINER)
 }
 
+fn variable<'a>(container: &'a Container, name: &str) -> Option<&'a EnvVar> {
+    container.env.as_ref()?.iter().find(|variable| variable.name == name)
+}
+
+/// Whether the first release injected it. That one did not tell the sidecar its pod's name.
+fn is_of_first_release(sidecar: &Container) -> bool {
+    variable(sidecar, POD_NAME_VARIABLE).is_none()
+}
+
 fn full_name(object: &impl ResourceExt) -> String {
     format!("{}/{}", object.namespace().unwrap_or_default(), object.name_any())
 }
 
 fn pods(pods: &[Pod], facts: &Facts) -> Vec<Finding> {
     // The trial pod shows what a new pod would get, also where another webhook rewrites registries.
-    let current = match &facts.trial {
-        Trial::Admitted(pod) => sidecar(pod).and_then(|sidecar| sidecar.image.as_deref()),
+    let fresh = match &facts.trial {
+        Trial::Admitted(pod) => sidecar(pod),
         _ => None,
     };
+    let current = fresh.and_then(|sidecar| sidecar.image.as_deref());
     let current = current.or_else(|| operator_image(facts.operator.as_ref().ok()?.as_ref()?));
     let live = || pods.iter().filter(|pod| is_live(pod));
     let bare = live().filter(|pod| sidecar(pod).is_none()).map(full_name);
     let astray = live().filter_map(|pod| {
-        let joined =
-            sidecar(pod)?.env.as_ref()?.iter().find(|variable| variable.name == POOL_VARIABLE)?.value.as_ref()?;
+        let joined = variable(sidecar(pod)?, POOL_VARIABLE)?.value.as_ref()?;
         let label = pod.labels().get(POOL_LABEL)?;
         if label != joined {
             return Some(format!("{}: labelled {label}, but created in {joined}", full_name(pod)));
@@ -206,6 +220,11 @@ fn pods(pods: &[Pod], facts: &Facts) -> Vec<Finding> {
     });
     let outdated = live().filter_map(|pod| {
         let image = sidecar(pod)?.image.as_deref()?;
+        // The image's name does not tell, if a tag was pushed again.
+        if is_of_first_release(sidecar(pod)?) && fresh.is_some_and(|fresh| !is_of_first_release(fresh)) {
+            let risk = "an earlier release, which can repeat a sequence's values when a database loses writes";
+            return Some(format!("{}: {image}, of {risk}", full_name(pod)));
+        }
         (image != current?).then(|| format!("{}: {image}", full_name(pod)))
     });
     [
@@ -229,10 +248,16 @@ fn pods(pods: &[Pod], facts: &Facts) -> Vec<Finding> {
     .collect()
 }
 
-fn sequences(sequences: &[IdSequence]) -> Option<Finding> {
-    let unready = sequences.iter().filter_map(|sequence| {
-        let ready = sequence.status.as_ref()?.conditions.iter().find(|condition| condition.type_ == "Ready")?;
-        (ready.status != "True").then(|| format!("{}: {}", full_name(sequence), ready.message))
-    });
-    error("SequencesNotReady", "these sequences refuse their callers", "do what each one's message says").about(unready)
+fn sequences(sequences: &[SequenceStatus]) -> Vec<Finding> {
+    let named = |sequence: &SequenceStatus, text: &str| format!("{}: {text}", sequence.full_name());
+    let unready = sequences.iter().filter_map(|sequence| Some(named(sequence, sequence.message.as_ref()?)));
+    let short = sequences.iter().filter_map(|sequence| Some(named(sequence, sequence.warning.as_ref()?)));
+    let remedy = "do what each one's message says";
+    [
+        error("SequencesNotReady", "these sequences refuse their callers", remedy).about(unready),
+        warning("SequencesRunningOut", "these sequences have few values left", remedy).about(short),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }

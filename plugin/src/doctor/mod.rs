@@ -1,4 +1,4 @@
-//! `doctor`: looks at the install, the pools and the pods. It changes nothing; its trial pod is a dry run.
+//! `doctor`: looks at the install, the pools, the pods and the sequences. It changes nothing; its trial pod is a dry run.
 
 mod findings;
 #[cfg(test)]
@@ -19,11 +19,12 @@ use serde::Serialize;
 use serde_json::json;
 use snowlease_core::time::UnixMs;
 use snowlease_crds::api::{ApiError, Dated};
-use snowlease_crds::{IdSequence, POOL_LABEL, WorkerIdPool};
+use snowlease_crds::{POOL_LABEL, WorkerIdPool};
 
 use self::findings::{Finding, Severity};
 use crate::cluster::{Cluster, Target};
 use crate::report::Report;
+use crate::sequences::{self, SequenceStatus};
 use crate::status::why_not_ready;
 
 const OPERATOR: &str = "snowlease-operator";
@@ -45,7 +46,7 @@ struct Facts {
     trial: Trial,
     access: Vec<Read<Access>>,
     pods: Read<Vec<Pod>>,
-    sequences: Read<Vec<IdSequence>>,
+    sequences: Read<Vec<SequenceStatus>>,
 }
 
 struct Access {
@@ -95,13 +96,12 @@ async fn gather(cluster: &Cluster, pools: Dated<Vec<WorkerIdPool>>) -> Facts {
     let pool =
         pools.iter().min_by_key(|pool| (why_not_ready(pool, now).is_some(), pool.spec.namespace_selector.is_some()));
     let image = operator.as_ref().ok().and_then(|operator| findings::operator_image(operator.as_ref()?));
-    let sequences = cluster.list(cluster.namespace.as_deref(), ListParams::default()).await;
     Facts {
         now,
         trial: try_a_pod(cluster, &namespace, &pool.map_or("default".into(), ResourceExt::name_any), image).await,
         webhook: cluster.find(None, WEBHOOK).await.map_err(why),
         pods: cluster.pods().await.map_err(why),
-        sequences: sequences.map(|list| list.value).map_err(why),
+        sequences: sequences::read(cluster).await.map_err(why),
         pools,
         operator,
         access,

@@ -2,7 +2,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::*;
-use crate::fixtures::{NOW, pod, pool};
+use crate::fixtures::{NOW, pod, pool, sequence};
 
 fn object<T: DeserializeOwned>(json: Value) -> T {
     serde_json::from_value(json).unwrap()
@@ -88,6 +88,26 @@ fn each_fault_of_a_pool_or_a_pod_is_one_finding() {
     finds(&["PodsWithoutSidecar"], |facts| first_pod(facts).spec = None);
     finds(&[], |facts| (first_pod(facts).spec, first_pod(facts).status) = (None, object(json!({"phase": "Failed"}))));
     finds(&["SidecarsOutdated"], |facts| set_image(first_pod(facts), "snowlease:1"));
+}
+
+#[test]
+fn a_sidecar_of_the_first_release_is_outdated_whatever_its_image_is_called() {
+    let age = |pod: &mut Pod| pod.spec.as_mut().unwrap().init_containers.as_mut().unwrap()[0].env.take();
+    assert!(diagnose(|facts| drop(age(first_pod(facts)))).to_string().contains("shop/a: snowlease:2, of an earlier"));
+    finds(&[], |facts| {
+        age(first_pod(facts));
+        facts.trial = Trial::Admitted(Box::new(first_pod(facts).clone()));
+    });
+}
+
+#[test]
+fn a_failing_sequence_is_an_error_and_one_that_runs_out_a_warning() {
+    let with = |failure, warning| {
+        diagnose(|facts| facts.sequences = Ok(sequences::summarize(&[sequence("a", failure, warning)]))).to_string()
+    };
+    assert!(with(None, None).starts_with("Found nothing wrong"));
+    assert!(with(Some("no row"), None).starts_with("Error SequencesNotReady"));
+    assert!(with(None, Some("few are left")).starts_with("Warning SequencesRunningOut"));
 }
 
 #[test]
