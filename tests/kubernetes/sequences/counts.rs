@@ -3,18 +3,14 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 use snowlease_tests::clock::{FakeClock, now_ms};
-use snowlease_tests::cluster::{Test, anywhere, merged, on_harness};
+use snowlease_tests::cluster::{anywhere, merged, on_harness};
 
-use super::{ask, check_refused, create_ready, next, sequence, wait_for_reason};
+use super::{ask, check_refused, create_ready, edit, next, sequence, wait_for_reason};
 
 /// What a backup tool creates: the same object with a new UID and no status.
 fn restored(object: &Value) -> Value {
     let metadata = json!({"name": object["metadata"]["name"], "annotations": object["metadata"]["annotations"]});
     json!({"kind": object["kind"], "metadata": metadata, "spec": object["spec"]})
-}
-
-async fn edit(t: &Test, spec: Value) -> Result<()> {
-    t.patch("IdSequence", "orders", json!({"spec": spec})).await.map(drop)
 }
 
 #[test]
@@ -80,7 +76,7 @@ fn a_count_that_was_deleted_or_restored_refuses_until_it_is_given_a_new_floor() 
                 check_refused(&pod, "orders", "sequence-stopped", "spec.floor").await
             })
             .await?;
-            edit(t, json!({"floor": floor})).await?;
+            edit(t, "orders", json!({"floor": floor})).await?;
             assert_eq!(next(&pod, "orders").await?, floor);
         }
         Ok(())
@@ -112,7 +108,7 @@ fn no_edit_makes_a_sequence_repeat() -> Result<()> {
         t.rejects_patch("IdCounter", &count, json!({"status": {"next": 5}}), "can only rise").await?;
         t.rejects_patch("IdCounter", &count, json!({"status": null}), "can only rise").await?;
 
-        edit(t, json!({"start": 1, "floor": 2})).await?;
+        edit(t, "orders", json!({"start": 1, "floor": 2})).await?;
         wait_for_reason(t, "orders", "Counting").await?;
         assert_eq!(next(&pod, "order:id").await?, 103);
 
@@ -141,7 +137,7 @@ fn a_bad_pattern_or_zone_is_named_to_callers_and_can_be_put_right() -> Result<()
             assert!(wait_for_reason(t, name, "Invalid").await?["status"].to_string().contains(cause));
             check_refused(&pod, name, "invalid-sequence", cause).await?;
         }
-        edit(t, json!({"serial": {"pattern": "yyyyMMdd"}})).await?;
+        edit(t, "orders", json!({"serial": {"pattern": "yyyyMMdd"}})).await?;
         assert_eq!(next(&pod, "orders").await? % 1_000_000, 1);
         Ok(())
     })

@@ -13,10 +13,8 @@ use snowlease_tests::draws::{Drawer, Draws};
 use snowlease_tests::stores::{Kind, PASSWORD, Store};
 use snowlease_tests::{eventually, eventually_within, scaled};
 
-use super::{ask, create_ready};
+use super::{add_row, ask, create_ready, pod_with_secrets, start_store};
 
-/// The node's address, as pods see it.
-const NODE: &str = "10.244.0.1";
 const KEYS: [&str; 4] = ["cluster", "postgresql", "mysql", "redis"];
 
 async fn progress(drawers: &[Drawer]) -> Result<()> {
@@ -39,18 +37,15 @@ fn many_pods_draw_from_all_four_stores_through_outages_and_a_rolling_restart() -
         // The step may grow, but not so far that fetches become rare.
         let spec = json!({"step": 10, "maxStep": scaled(10, 100)});
         create_ready(t, "cluster", spec.clone()).await?;
-        let mut stores =
-            try_join_all([Kind::PostgreSQL, Kind::MySQL, Kind::Redis].map(|k| Store::start(k, NODE))).await?;
+        let mut stores = try_join_all([Kind::PostgreSQL, Kind::MySQL, Kind::Redis].map(|k| start_store(t, k))).await?;
         for store in &stores {
             let name = store.name();
-            t.create(json!({"kind": "Secret", "metadata": {"name": name}, "stringData": store.secret()})).await?;
             if store.kind != Kind::Redis {
-                store.run(&format!("INSERT INTO leaf_alloc (biz_tag, step) VALUES ('{name}', 10);")).await?;
+                add_row(store, &name).await?;
             }
             create_ready(t, &name, merged(spec.clone(), json!({"store": store.spec()}))).await?;
         }
-        let annotations = json!({"metadata": {"annotations": {"snowlease.dev/store-secrets": KEYS[1..].join(",")}}});
-        let old_pods = t.start_deployment(merged(t.pod("web"), annotations), replicas).await?;
+        let old_pods = t.start_deployment(pod_with_secrets(t, &KEYS[1..]), replicas).await?;
         let mut drawers = KEYS.map(|key| Drawer::of_route(&format!("/v1/sequences/{key}/next")));
         drawers.iter_mut().try_for_each(|drawer| drawer.add_pods(&old_pods))?;
         progress(&drawers).await?;
