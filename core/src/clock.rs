@@ -20,6 +20,15 @@ pub struct Reading {
     pub wall: UnixMs,
 }
 
+impl Reading {
+    /// Time passed by the faster of the two clocks: the monotonic one stands still while a machine is suspended, and
+    /// the wall clock may step back. Erring high only makes the caller ask the time again.
+    #[inline]
+    pub fn elapsed_ms_since(self, earlier: Self) -> i64 {
+        (self.mono - earlier.mono).max(self.wall - earlier.wall)
+    }
+}
+
 /// The `Date` of a reply, which the server wrote at some moment between `sent` and `received`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ServerDate {

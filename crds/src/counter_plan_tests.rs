@@ -172,7 +172,7 @@ fn lowering_the_floor_does_not_lower_the_count() {
 
 #[test]
 fn a_database_keeps_its_own_count_but_redis_needs_its_ceiling() {
-    for (kind, shown) in [("MySQL", ">=1"), ("Redis", "CountLost")] {
+    for (kind, shown) in [("MySQL", ">=5000"), ("Redis", "CountLost")] {
         let mut objects = Objects::used(json!({"store": {"type": kind, "secret": "db"}}));
         objects.counter = None;
         assert_eq!(objects.shows(), shown);

@@ -1,4 +1,4 @@
-//! Runs the production lease, allocator, generator and segment code under seeded faults. See docs/simulation.md.
+//! Runs the production lease, allocator, generator and sequence code under seeded faults. See docs/simulation.md.
 //!
 //! Only the surroundings are simulated: time, machines, the network, the API server, stores, and drivers that call
 //! `snowlease-core` as the sidecar and the operator do.

@@ -16,6 +16,12 @@ pub enum Broken {
     Shape,
     /// After the faults stopped, a pod did not serve or a worker ID did not return.
     Stall,
+    /// A sequence used up values for a request that it refused, or went on jumping.
+    Waste,
+    /// A pod took values below a floor long after it was given.
+    Floor,
+    /// A sequence's calls failed, and its counter did not say so.
+    Silent,
     /// A lease named the wrong pod as the maker of an ID.
     Whois,
     /// The API server's own rules refused a write of the sidecar or the operator.
@@ -60,8 +66,10 @@ branches! {
 
     Restored RestoredPastFence PoolMadeAgain WhoisNamedPastHolder WhoisDidNotKnow
 
-    SegmentPrefetched StepDoubled SegmentSwapLost SegmentLostWithItsReply SegmentMovedByRival SegmentEndedWithItsDate
-    BatchSpannedSegments SequenceExhausted CeilingSwapLost StoreJumpedToCeiling
+    SegmentPrefetched StepDoubled CounterSwapLost SegmentLostWithItsReply SegmentMovedByRival BatchSpannedSegments
+    SequenceExhausted BatchDidNotFit RefusedShape RefusedUnsteadyStore StoreJumpedToCeiling SeenRecorded
+    FetchedWithoutTheCluster WaitedForNewCounter TroubleShown TroubleCleared CounterEditRefused CountStopped CountMoved
+    SerialWidened
 }
 
 pub struct Report {

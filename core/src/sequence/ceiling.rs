@@ -1,98 +1,137 @@
-//! Guards a count that lives in a store which can forget: a Redis restarted from a snapshot, a restored database.
+//! Guards a count that lives in a store which can forget: a restored database, a replica that takes over.
 //!
-//! The cluster keeps a **ceiling**, and no value at or above it has been issued. Two rules keep that useful:
+//! The counter holds three things: the store's **identity**, a **ceiling**, and **seen**, a count that the store once
+//! reached. Together they say that this one run of this one server owns the values from `seen` up to the ceiling.
 //!
-//! 1. A range is taken only if it lies below a ceiling that was known *before* the request was sent. The store checks
-//!    this in the same atomic step as the addition. Raising the ceiling afterwards would not do: the store may have
-//!    restarted in between, and another pod may have jumped to the old ceiling, into that range.
-//! 2. A store that has forgotten jumps to a ceiling that was read *after* the loss was seen.
+//! 1. An addition carries all three, from one version of the counter, and the store checks them in the same atomic step.
+//!    Raising the ceiling afterwards would not do: another server may have been given those values in between.
+//! 2. A store with another identity, or below `seen`, **jumps**: the counter is swapped to its identity with `seen` at
+//!    the ceiling, and then the store is raised to `seen`. The swap fails if the ceiling has moved since the loss was
+//!    seen. So no two identities own one value, even while both take writes.
+//! 3. `seen` follows use, which catches a server that goes back without changing its identity.
 //!
-//! The ceiling is raised rarely and ahead of use, so the API server stays off the path of a fetch.
+//! The ceiling is raised ahead of use, so the API server stays off the path of a fetch.
 
-use super::store::Add;
-use super::{Claim, Demand, Exhausted, Rules};
+use super::rules::{Claim, Room, Rules};
+use super::store::{Add, Sighting};
+use super::stored::{Count, Identity, IdentityChanges};
 use crate::time::UnixMs;
 
-/// What the cluster knows of a count that is kept elsewhere.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Bounds {
-    /// The store once stood here, so it has gone back if it now stands lower.
+const DEFAULT_HEADROOM: i64 = 100_000;
+const LEAST_STRICT_HEADROOM: i64 = 100;
+/// More than a bad day of restarts and failovers. Two servers that take turns get here within seconds.
+pub const MOST_IDENTITY_CHANGES: i64 = 12;
+const CHANGE_FORGOTTEN_MS: i64 = 3_600_000;
+
+/// What a pod may write in a counter, beside marking it as used.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Advance {
+    pub next: i64,
     pub seen: i64,
-    pub ceiling: i64,
-    /// A floor that a user gave.
-    pub floor: i64,
+    pub identity: Option<Identity>,
+    pub identity_changes: Option<IdentityChanges>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+impl Advance {
+    /// Raises the two numbers of `count` to at least these, and leaves the rest.
+    pub fn of(count: &Count, next: i64, seen: i64) -> Self {
+        let seen = count.seen.max(seen);
+        let next = count.next.max(next).max(seen);
+        Self { next, seen, identity: count.identity.clone(), identity_changes: count.identity_changes }
+    }
+
+    pub fn applied_to(self, count: &Count) -> Count {
+        let Self { next, seen, identity, identity_changes } = self;
+        Count { next, seen, identity, identity_changes, used: true, ..count.clone() }
+    }
+}
+
+/// What to do next with a store that has not gone back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Move {
     /// Then [`Add::granted`] tells which values were taken.
-    Add(Add, Claim),
+    Add(Add),
     /// Raise the store's count to at least this: a start, a floor or a new period.
     Skip(i64),
-    /// Raise the cluster's ceiling to at least this.
-    Raise(i64),
+    RaiseCeiling,
 }
 
-impl Bounds {
-    /// Whether a store that stands at `next` has forgotten something. These bounds and `demand` must be older than
-    /// that reading.
-    pub fn went_back(&self, next: i64, demand: Demand) -> bool {
-        next < self.seen.max(demand.reached)
+/// How to take `claim`, the first values of `room`, from a store that stands at `position` or above.
+pub fn next_move(ceiling: i64, position: i64, room: &Room, claim: &Claim) -> Move {
+    if position < room.from {
+        return Move::Skip(room.from);
     }
-
-    /// What to do with a store last known to stand at `next`. `headroom` is in values.
-    pub fn plan(
-        &self,
-        rules: &Rules,
-        headroom: i64,
-        next: i64,
-        demand: Demand,
-        now: UnixMs,
-    ) -> Result<Move, Exhausted> {
-        let claim = rules.claim(next.max(self.floor), demand, now)?;
-        let (base, end) = span_of(rules, &claim);
-        let lowest = self.floor.max(base + rules.start);
-        if next < lowest {
-            return Ok(Move::Skip(lowest));
-        }
-        if claim.next > self.ceiling {
-            return Ok(Move::Raise(above(rules, headroom, &claim)));
-        }
-        let amount = claim.next - next;
-        // The last values before the end may span less than whole strides, which is right only from this very count.
-        let highest = if claim.next == end { next } else { self.ceiling.min(end) - amount };
-        Ok(Move::Add(Add { amount, lowest: next, highest }, claim))
+    if claim.next > ceiling {
+        return Move::RaiseCeiling;
     }
-
-    /// A higher ceiling, once half of the headroom above `claim` is gone.
-    pub fn raise_ahead(&self, rules: &Rules, headroom: i64, claim: &Claim) -> Option<i64> {
-        let wanted = above(rules, headroom, claim);
-        (self.ceiling - claim.next < (wanted - claim.next) / 2).then_some(wanted)
-    }
+    let amount = claim.next - position;
+    // The last values before the end may span less than whole strides, which is right only from this very count.
+    let highest = if claim.next == room.end { position } else { ceiling.min(room.end) - amount };
+    Move::Add(Add { amount, lowest: position, highest })
 }
 
 impl Add {
     /// The planned claim, moved to where the count really stood.
     pub fn granted(&self, mut planned: Claim, stood: i64) -> Claim {
-        let run = &mut planned.grant.run;
-        run.first = stood + (run.first - stood).rem_euclid(run.stride);
+        let segment = &mut planned.segment;
+        segment.first = stood + (segment.first - stood).rem_euclid(segment.stride);
         planned.next = stood + self.amount;
         planned
     }
 }
 
-/// The zero of the claim's period, and the number after its last value.
-fn span_of(rules: &Rules, claim: &Claim) -> (i64, i64) {
-    rules.serial.as_ref().map_or((0, rules.max + 1), |serial| {
-        let base = claim.grant.run.first - claim.grant.run.first % serial.capacity();
-        (base, base + (rules.max + 1).min(serial.capacity()))
-    })
+/// Where the ceiling belongs once `claim` is taken. `recent_use` is how many values went in the last minutes.
+pub fn wanted_ceiling(rules: &Rules, room: &Room, claim: &Claim, recent_use: i64) -> i64 {
+    // Every jump skips the headroom, so what nobody asked for stays small beside all values and beside those left.
+    let hundredth = (rules.max + 1) / rules.stride / 100;
+    let most = hundredth.min((room.end - claim.next) / rules.stride / 10).max(1);
+    let twenty_fetches = claim.segment.count.saturating_mul(20).min(most);
+    let headroom = match rules.headroom {
+        Some(given) => given.max(twenty_fetches),
+        None if rules.strict => recent_use.clamp(LEAST_STRICT_HEADROOM, DEFAULT_HEADROOM).min(most),
+        None => DEFAULT_HEADROOM.min(most).max(twenty_fetches),
+    };
+    claim.next.saturating_add(headroom * rules.stride).min(room.end)
 }
 
-/// Room for `headroom` values, or for twenty such claims if that is more.
-fn above(rules: &Rules, headroom: i64, claim: &Claim) -> i64 {
-    let room = headroom.max(claim.grant.run.count.saturating_mul(20)).saturating_mul(rules.stride);
-    claim.next.saturating_add(room).min(span_of(rules, claim).1)
+/// The identity that an addition must meet. `None`: any.
+pub fn required_identity<'a>(rules: &Rules, count: &'a Count) -> Option<&'a Identity> {
+    count.identity.as_ref().filter(|_| !rules.store.trusts_restarts)
+}
+
+pub fn is_other_identity(rules: &Rules, count: &Count, sighting: &Sighting) -> bool {
+    required_identity(rules, count).is_some_and(|required| *required != sighting.identity)
+}
+
+/// Whether the store may have lost writes. `count` and `reached` must be older than the sighting.
+pub fn must_jump(rules: &Rules, count: &Count, reached: i64, sighting: &Sighting) -> bool {
+    let went_back = sighting.next < count.seen.max(reached);
+    went_back || sighting.has_noticed_loss || is_other_identity(rules, count, sighting)
+}
+
+/// The swap that gives the sighted store all above the ceiling. `None` if the identity has changed too often.
+pub fn jump(rules: &Rules, count: &Count, reached: i64, sighting: &Sighting, now: UnixMs) -> Option<Advance> {
+    // No headroom yet. Until the store is raised, other pods will see a loss too, and must arrive at this same number.
+    let ceiling = count.next.max(reached);
+    let mut advance = Advance::of(count, ceiling, ceiling);
+    if is_other_identity(rules, count, sighting) {
+        advance.identity_changes = Some(one_more_change(count.identity_changes, now)?);
+    }
+    if !rules.store.trusts_restarts {
+        advance.identity = Some(sighting.identity.clone());
+    }
+    Some(advance)
+}
+
+fn one_more_change(changes: Option<IdentityChanges>, now: UnixMs) -> Option<IdentityChanges> {
+    let IdentityChanges { count, since } = changes.unwrap_or(IdentityChanges { count: 0, since: now });
+    let forgotten = (now - since).max(0) / CHANGE_FORGOTTEN_MS;
+    if forgotten >= count {
+        return Some(IdentityChanges { count: 1, since: now });
+    }
+    let count = count - forgotten;
+    (count < MOST_IDENTITY_CHANGES)
+        .then(|| IdentityChanges { count: count + 1, since: since + forgotten * CHANGE_FORGOTTEN_MS })
 }
 
 #[cfg(test)]
@@ -103,28 +142,46 @@ mod tests {
     use crate::sequence::Serial;
 
     const NOW: UnixMs = UnixMs(1_798_156_800_000); // 2026-12-25T00:00:00Z
-    const BOUNDS: Bounds = Bounds { seen: 0, ceiling: 1000, floor: 0 };
 
-    fn plan(bounds: Bounds, next: i64) -> Move {
-        bounds.plan(&Rules { step: 10, ..Rules::default() }, 500, next, Demand::ONE, NOW).unwrap()
+    fn headroom(rules: &Rules, next: i64, count: i64, recent_use: i64) -> i64 {
+        let room = rules.room(next, NOW).unwrap();
+        let claim = room.claim(count);
+        wanted_ceiling(rules, &room, &claim, recent_use) - claim.next
     }
 
     #[test]
     fn the_ceiling_is_raised_before_a_range_above_it_is_taken() {
-        assert!(matches!(plan(BOUNDS, 990), Move::Add(Add { amount: 10, lowest: 990, highest: 990 }, _)));
-        assert_eq!(plan(BOUNDS, 991), Move::Raise(1501));
+        let plan = |position| {
+            let room = Rules::default().room(position, NOW).unwrap();
+            next_move(1000, position, &room, &room.claim(10))
+        };
+        assert_eq!(plan(990), Move::Add(Add { amount: 10, lowest: 990, highest: 990 }));
+        assert_eq!(plan(991), Move::RaiseCeiling);
     }
 
     #[test]
-    fn a_store_below_the_floor_skips_to_it() {
-        assert_eq!(plan(Bounds { floor: 700, ..BOUNDS }, 5), Move::Skip(700));
+    fn a_serials_headroom_is_a_small_share_of_its_period_after_any_batch() {
+        let rules = Rules { max: 999_999, serial: Serial::new("", "yyyyMMdd", "UTC", 6).ok(), ..Rules::default() };
+        assert_eq!([1, 50_000].map(|count| headroom(&rules, 1, count, 0)), [10_000; 2]);
+        assert_eq!(headroom(&rules, 20261225989999, 1, 0), 1000);
     }
 
     #[test]
-    fn the_ceiling_is_raised_ahead_once_half_of_the_headroom_is_gone() {
-        let rules = Rules { step: 10, ..Rules::default() };
-        let ahead = |next| BOUNDS.raise_ahead(&rules, 500, &rules.claim(next, Demand::ONE, NOW).unwrap());
-        assert_eq!([ahead(740), ahead(741)], [None, Some(1251)]);
+    fn strict_headroom_follows_use_unless_it_is_given() {
+        let rules = Rules { strict: true, ..Rules::default() };
+        assert_eq!([0, 7000, i64::MAX].map(|used| headroom(&rules, 1, 1, used)), [100, 7000, 100_000]);
+        assert_eq!(headroom(&Rules { headroom: Some(500), ..rules }, 1, 1, 7000), 500);
+    }
+
+    #[test]
+    fn an_identity_may_change_twelve_times_and_then_once_an_hour() {
+        let mut changes = None;
+        for _ in 0..12 {
+            changes = Some(one_more_change(changes, NOW).unwrap());
+        }
+        assert_eq!(one_more_change(changes, NOW + 3_599_999), None);
+        let later = one_more_change(changes, NOW + 3_600_000);
+        assert!(later.is_some() && one_more_change(later, NOW + 3_600_000).is_none());
     }
 
     proptest! {
@@ -132,18 +189,20 @@ mod tests {
 
         #[test]
         fn wherever_an_addition_applies_its_values_are_inside_it_and_below_the_ceiling(
-            count in 1_i64..100, room in 0_i64..150, stride in 1_i64..5, offset in 0_i64..5, is_dated: bool,
+            count in 1_i64..100, spare in 0_i64..150, stride in 1_i64..5, offset in 0_i64..5, is_dated: bool,
         ) {
             let serial = Serial::new("", "yyyyMMdd", "UTC", 2).ok().filter(|_| is_dated);
             let base = if is_dated { 2026122500 } else { 0 };
-            let rules = Rules { step: 7, max: 99, stride, offset: offset % stride, serial, ..Rules::default() };
-            let bounds = Bounds { ceiling: base + count + room, ..BOUNDS };
-            if let Ok(Move::Add(add, planned)) = bounds.plan(&rules, 10, base + count, Demand::ONE, NOW) {
+            let rules = Rules { max: 99, stride, offset: offset % stride, serial, ..Rules::default() };
+            let (room, ceiling) = (rules.room(base + count, NOW).unwrap(), base + count + spare);
+            prop_assume!(room.left > 0);
+            let planned = room.claim(room.left.min(7));
+            if let Move::Add(add) = next_move(ceiling, base + count, &room, &planned) {
                 prop_assert!(add.lowest <= add.highest);
                 for stood in add.lowest..=add.highest {
-                    let Claim { next, grant } = add.granted(planned.clone(), stood);
-                    let last = grant.run.end() - stride;
-                    prop_assert!(stood <= grant.run.first && last < next && next <= bounds.ceiling);
+                    let Claim { next, segment } = add.granted(planned, stood);
+                    let last = segment.end() - stride;
+                    prop_assert!(stood <= segment.first && last < next && next <= ceiling);
                     prop_assert!(last - base <= 99 && (last - base) % stride == rules.offset);
                 }
             }

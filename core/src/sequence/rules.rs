@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use super::serial::{Label, Serial};
 use super::store::Store;
-use super::{Label, Run, Serial};
+use super::values::Segment;
 use crate::time::UnixMs;
 
 /// A sequence's checked settings.
@@ -25,36 +26,11 @@ pub struct Rules {
     pub headroom: Option<i64>,
 }
 
-/// What a sidecar wants from one fetch.
+/// Values that are the caller's once the count has moved to `next`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Demand {
-    /// Values that callers are waiting for.
-    pub waiting: i64,
-    /// The smallest waiting request. Taking fewer in strict mode would only waste them.
-    pub least: i64,
-    /// How often demand has doubled the step.
-    pub doublings: u32,
-    /// The end of all that this process has been granted. A store that offers less has gone back.
-    pub reached: i64,
-}
-
-/// Values that are the caller's once the count has been swapped from what it read to `next`.
-#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Claim {
     pub next: i64,
-    pub grant: Grant,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Grant {
-    pub run: Run,
-    pub label: Option<Arc<Label>>,
-    /// How long the label's date stays true.
-    pub lasts_ms: Option<i64>,
-    /// Strict values go to the callers that waited for this fetch, and are never kept.
-    pub strict: bool,
-    /// Whether the step has room to grow.
-    pub below_max_step: bool,
+    pub segment: Segment,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -90,43 +66,16 @@ impl Rules {
     pub const MAX_STRIDE: i64 = 1_000_000;
     pub const MAX_STEP: i64 = 1_000_000_000;
 
-    /// Decides what to take from a count that stands at `next`. `now` is the API server's time.
-    pub fn claim(&self, next: i64, demand: Demand, now: UnixMs) -> Result<Claim, Exhausted> {
-        let step = self.step.saturating_mul(1 << demand.doublings.min(40)).min(self.max_step);
-        let (wanted, least) =
-            if self.strict { (demand.waiting.max(1), demand.least.max(1)) } else { (step.max(demand.waiting), 1) };
-        let next = next.max(demand.reached);
-
-        let (base, last, dated) = match &self.serial {
-            None => (0, self.max, None),
-            Some(serial) => {
-                // A count already in a later period stays there: periods only advance.
-                let period = serial.period_at(now).ok_or(Exhausted::Calendar)?.max((next - 1) / serial.capacity());
-                let (label, end) = serial.label(period).zip(serial.end_of(period, now)).ok_or(Exhausted::Calendar)?;
-                (period * serial.capacity(), self.max.min(serial.capacity() - 1), Some((label, end.0 - now.0)))
-            }
-        };
-        let from = (next - base).max(self.start).min(last + 1);
-        let first = from + (self.offset - from).rem_euclid(self.stride);
-        let left = (last - first).div_euclid(self.stride) + 1;
-        if left < least {
-            return Err(match dated {
-                None => Exhausted::Max(last),
-                Some((Label { text, digits }, lasts_ms)) => Exhausted::Period { label: text, digits, lasts_ms },
-            });
-        }
-
-        let run = Run { first: base + first, count: wanted.min(left), stride: self.stride };
-        let (label, lasts_ms) = dated.map(|(label, lasts_ms)| (Arc::new(label), lasts_ms)).unzip();
-        Ok(Claim {
-            // Whole strides, so that the amount is the same wherever a shared count happens to stand.
-            next: base + (from + run.count * self.stride).min(last + 1),
-            grant: Grant { run, label, lasts_ms, strict: self.strict, below_max_step: step < self.max_step },
-        })
+    /// The step after demand has doubled it so often.
+    pub fn grown_step(&self, doublings: u32) -> i64 {
+        self.step.saturating_mul(1 << doublings.min(40)).min(self.max_step)
     }
 
-    pub fn describe_next(&self, next: i64, now: UnixMs) -> Result<String, Exhausted> {
-        self.room(next, now)?.describe_first()
+    /// Whether a value's text is its number.
+    pub fn prints_integers(&self, now: UnixMs) -> bool {
+        let Some(serial) = &self.serial else { return true };
+        let period = serial.period_at(now).unwrap_or_default();
+        serial.label(period).is_some_and(|label| label.text == period.to_string())
     }
 
     /// What is left of a count that stands at `next`. `now` is the API server's time.
@@ -171,6 +120,17 @@ pub struct Period {
 }
 
 impl Room {
+    /// The first `count` values, which must be from 1 to all that are left.
+    pub fn claim(&self, count: i64) -> Claim {
+        // Whole strides, so that the amount is the same wherever a shared count happens to stand.
+        let next = (self.from + count * self.stride).min(self.end);
+        Claim { next, segment: Segment { first: self.first, count, stride: self.stride } }
+    }
+
+    pub fn label(&self) -> Option<&Arc<Label>> {
+        self.period.as_ref().map(|period| &period.label)
+    }
+
     /// What to tell a caller who wants more than is left.
     pub fn exhausted(&self) -> Exhausted {
         match &self.period {
@@ -193,10 +153,6 @@ impl Room {
     }
 }
 
-impl Demand {
-    pub const ONE: Self = Self { waiting: 1, least: 1, doublings: 0, reached: 0 };
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -206,51 +162,48 @@ mod tests {
     const MIDNIGHT: UnixMs = UnixMs(1_798_156_800_000); // 2026-12-25T00:00:00Z
 
     fn dated(digits: i32) -> Rules {
-        Rules { step: 10, serial: Some(Serial::new("SO", "yyyyMMdd", "UTC", digits).unwrap()), ..Rules::default() }
+        Rules { serial: Some(Serial::new("SO", "yyyyMMdd", "UTC", digits).unwrap()), ..Rules::default() }
+    }
+
+    fn first(rules: &Rules, next: i64, now: UnixMs) -> Result<String, Exhausted> {
+        rules.room(next, now)?.describe_first()
     }
 
     #[test]
     fn offset_and_stride_interleave_two_counts() {
-        let run = |offset| {
-            let rules = Rules { offset, stride: 3, step: 3, ..Rules::default() };
-            rules.claim(0, Demand::ONE, MIDNIGHT).unwrap().grant.run
-        };
-        assert_eq!([run(1), run(2)], [1, 2].map(|first| Run { first, count: 3, stride: 3 }));
+        let segment =
+            |offset| Rules { offset, stride: 3, ..Rules::default() }.room(0, MIDNIGHT).unwrap().claim(3).segment;
+        assert_eq!([segment(1), segment(2)], [1, 2].map(|first| Segment { first, count: 3, stride: 3 }));
     }
 
     #[test]
     fn lowering_start_does_not_lower_the_count() {
-        assert_eq!(Rules { start: 5, ..Rules::default() }.describe_next(900, MIDNIGHT).unwrap(), "900");
-    }
-
-    #[test]
-    fn a_process_never_takes_again_what_it_was_granted() {
-        let claim = Rules::default().claim(1, Demand { reached: 5001, ..Demand::ONE }, MIDNIGHT).unwrap();
-        assert_eq!((claim.grant.run.first, claim.next), (5001, 6001));
+        assert_eq!(first(&Rules { start: 5, ..Rules::default() }, 900, MIDNIGHT).unwrap(), "900");
     }
 
     #[test]
     fn the_count_restarts_with_the_date_and_never_returns_to_an_earlier_one() {
         let (rules, before) = (dated(6), UnixMs(MIDNIGHT.0 - 1));
-        assert_eq!(rules.describe_next(20261224000042, before).unwrap(), "SO20261224000042");
-        let today = rules.claim(20261224000042, Demand::ONE, MIDNIGHT).unwrap();
-        assert_eq!((today.grant.run.first, today.grant.lasts_ms), (20261225000001, Some(86_400_000)));
-        assert_eq!(rules.describe_next(today.next, before).unwrap(), "SO20261225000011");
+        assert_eq!(first(&rules, 20261224000042, before).unwrap(), "SO20261224000042");
+        let today = rules.room(20261224000042, MIDNIGHT).unwrap();
+        assert_eq!((today.first, today.period.as_ref().unwrap().lasts_ms), (20261225000001, 86_400_000));
+        assert_eq!(first(&rules, today.claim(10).next, before).unwrap(), "SO20261225000011");
     }
 
     #[test]
     fn a_full_period_is_an_error_until_the_next() {
         let rules = dated(2);
-        let last = rules.claim(2026122595, Demand::ONE, MIDNIGHT).unwrap();
-        assert_eq!(last.grant.run, Run { first: 2026122595, count: 5, stride: 1 });
-        assert!(matches!(rules.claim(last.next, Demand::ONE, MIDNIGHT), Err(Exhausted::Period { .. })));
-        assert_eq!(rules.describe_next(last.next, UnixMs(MIDNIGHT.0 + 86_400_000)).unwrap(), "SO2026122601");
+        let last = rules.room(2026122595, MIDNIGHT).unwrap();
+        assert_eq!((last.first, last.left), (2026122595, 5));
+        assert!(matches!(first(&rules, last.claim(5).next, MIDNIGHT), Err(Exhausted::Period { .. })));
+        assert_eq!(first(&rules, last.claim(5).next, MIDNIGHT + 86_400_000).unwrap(), "SO2026122601");
     }
 
     #[test]
-    fn a_strict_batch_that_does_not_fit_takes_nothing() {
-        let rules = Rules { strict: true, max: 5, ..Rules::default() };
-        assert_eq!(rules.claim(1, Demand { waiting: 6, least: 6, ..Demand::ONE }, MIDNIGHT), Err(Exhausted::Max(5)));
+    fn more_digits_continue_todays_count_and_no_other() {
+        assert_eq!(first(&dated(4), 2026122543, MIDNIGHT).unwrap(), "SO202612250043");
+        assert_eq!(first(&dated(4), 2026122600, MIDNIGHT).unwrap(), "SO202612250100");
+        assert_eq!(first(&dated(4), 2026122443, MIDNIGHT).unwrap(), "SO202612250001");
     }
 
     proptest! {
@@ -261,18 +214,17 @@ mod tests {
             next in prop_oneof![0_i64..2000, 20261224998..20261226002_i64, Rules::MAX_VALUE - 50..=i64::MAX],
             stride in prop_oneof![1_i64..9, Just(Rules::MAX_STRIDE)],
             offset in 0_i64..9,
-            waiting in 0_i64..2000,
-            doublings in 0_u32..70,
+            count in prop_oneof![1_i64..2000, Just(Rules::MAX_STEP)],
             is_dated: bool,
         ) {
             let rules = if is_dated { dated(3) } else { Rules::default() };
             let rules = Rules { stride, offset: offset % stride, ..rules };
-            let demand = Demand { waiting, doublings, ..Demand::ONE };
-            if let Ok(Claim { next: new, grant: Grant { run, label, .. } }) = rules.claim(next, demand, MIDNIGHT) {
-                let last = run.end() - stride;
-                prop_assert!(next <= run.first && run.first <= last && last < new && last <= Rules::MAX_VALUE);
-                prop_assert_eq!(label.map_or(run.first, |label| label.count_of(run.first)) % stride, rules.offset);
-                prop_assert!(!is_dated || run.first / 1000 == last / 1000);
+            if let Some(room) = rules.room(next, MIDNIGHT).ok().filter(|room| room.left > 0) {
+                let Claim { next: new, segment } = room.claim(count.min(room.left));
+                let (first, last) = (segment.first, segment.end() - stride);
+                prop_assert!(next <= first && first <= last && last < new && last <= Rules::MAX_VALUE);
+                prop_assert_eq!(room.label().map_or(first, |label| label.count_of(first)) % stride, rules.offset);
+                prop_assert!(!is_dated || first / 1000 == last / 1000);
             }
         }
     }

@@ -2,25 +2,50 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
-use super::Label;
+use super::serial::Label;
+
+/// What a caller's protocol can carry. A request that the sequence cannot meet is refused and uses up nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    Text,
+    /// Each value is a plain integer, as `INCR` must answer.
+    Integers,
+    /// Integers with no gap between them, so that the last stands for all, as with `INCRBY`.
+    Consecutive,
+}
+
+/// One request. It is served whole or not at all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Want {
+    /// At least 1.
+    pub count: i64,
+    pub shape: Shape,
+}
+
+impl Want {
+    /// Whether the values must come from one segment, even if that skips the rest of another.
+    pub(super) fn is_unbroken(self) -> bool {
+        self.shape == Shape::Consecutive && self.count > 1
+    }
+}
 
 /// `count` values, `stride` apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Run {
+pub struct Segment {
     pub first: i64,
     pub count: i64,
     pub stride: i64,
 }
 
-impl Run {
+impl Segment {
     /// The value that would follow the last.
     pub fn end(&self) -> i64 {
         self.first + self.count * self.stride
     }
 
     /// Removes up to `count` values from the front.
-    pub(super) fn split_off(&mut self, count: i64) -> Run {
-        let front = Run { count: count.min(self.count), ..*self };
+    pub(super) fn split_off(&mut self, count: i64) -> Segment {
+        let front = Segment { count: count.min(self.count), ..*self };
         self.first = front.end();
         self.count -= front.count;
         front
@@ -30,9 +55,9 @@ impl Run {
 /// The answer to one request, in ascending order.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Values {
-    pub(super) current: Run,
+    pub(super) current: Segment,
     /// Empty, and so unallocated, unless the request spans segments.
-    pub(super) later: VecDeque<Run>,
+    pub(super) later: VecDeque<Segment>,
     pub(super) label: Option<Arc<Label>>,
 }
 
@@ -58,12 +83,12 @@ impl Iterator for Values {
     }
 
     fn last(self) -> Option<i64> {
-        let run = self.later.back().unwrap_or(&self.current);
-        (run.count > 0).then(|| run.end() - run.stride)
+        let segment = self.later.back().unwrap_or(&self.current);
+        (segment.count > 0).then(|| segment.end() - segment.stride)
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        let left = self.later.iter().fold(self.current.count, |sum, run| sum + run.count) as usize;
+        let left = self.later.iter().fold(self.current.count, |sum, segment| sum + segment.count) as usize;
         (left, Some(left))
     }
 }

@@ -35,7 +35,7 @@ enum Command {
     Decode(shell::Decode),
     /// Show a running server's state
     Status(shell::Server),
-    /// Exit with 0 if a running server's IDs flow
+    /// Exit with 0 if a running server's IDs flow, and what it prefetches is in hand
     Ready(shell::Ready),
 }
 
@@ -61,6 +61,9 @@ struct Serve {
     /// A folder with a subfolder for each Secret that a sequence's store names
     #[arg(long, requires = "local", value_name = "DIR", default_value = pod::SECRETS_FOLDER)]
     store_secrets: PathBuf,
+    /// Keys of sequences to have in hand before anyone asks, separated by commas
+    #[arg(long, env = pod::PREFETCH_VARIABLE, value_delimiter = ',', value_name = "KEYS")]
+    prefetch: Vec<String>,
     /// Also serve HTTP on this port of 127.0.0.1
     #[arg(long, env = pod::HTTP_PORT_VARIABLE, value_name = "PORT")]
     http_port: Option<u16>,
@@ -77,6 +80,8 @@ struct Serve {
     pool: Option<String>,
     #[arg(long, env = pod::POD_UID_VARIABLE, hide = true)]
     pod_uid: Option<String>,
+    #[arg(long, env = pod::POD_NAME_VARIABLE, hide = true)]
+    pod_name: Option<String>,
 }
 
 impl Serve {
@@ -94,11 +99,12 @@ impl Serve {
         } else {
             let injected = self.pool.zip(self.pod_uid).filter(|_| !self.layout.is_given());
             let (pool, uid) = injected.context("to run outside an injected pod, or with a layout, pass --local DIR")?;
-            Mode::Pod { pool, uid }
+            Mode::Pod { pool, name: self.pod_name.unwrap_or_else(|| uid.clone()), uid }
         };
         Ok(Config {
             mode,
             store_secrets: self.store_secrets,
+            prefetch: self.prefetch,
             http_port: self.http_port,
             redis_port: self.redis_port,
             metrics_port: self.metrics_port,

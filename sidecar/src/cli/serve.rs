@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use snowlease_core::lease::pool::Pool;
+use snowlease_core::sequence::client::Home;
 use snowlease_crds::pod;
 use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Handle};
@@ -19,7 +20,7 @@ use crate::lease::driver::LeaseDriver;
 use crate::local::counters::Folder;
 use crate::local::mark::MarkFile;
 use crate::net::listener;
-use crate::sequence::{Ledger, Sequences};
+use crate::sequence::{ClusterCounters, Counters, Sequences};
 use crate::service::Service;
 use crate::service::ids::Ids;
 use crate::service::metrics::Metrics;
@@ -32,6 +33,7 @@ const LONGEST_RELEASE: Duration = Duration::from_millis(1_500);
 pub enum Mode {
     Pod {
         pool: String,
+        name: String,
         uid: String,
     },
     /// The pool's one worker ID is this folder's.
@@ -45,6 +47,7 @@ pub enum Mode {
 pub struct Config {
     pub mode: Mode,
     pub store_secrets: PathBuf,
+    pub prefetch: Vec<String>,
     pub http_port: Option<u16>,
     pub redis_port: Option<u16>,
     pub metrics_port: Option<u16>,
@@ -72,9 +75,19 @@ impl Tasks {
         self.running.spawn_on(task, &self.control);
     }
 
-    fn supply_sequences(&mut self, ledger: Ledger, secrets: &Path) -> Sequences {
-        let (sequences, supply) = Sequences::new(ledger, secrets.to_owned());
-        self.on_control(supply);
+    fn drive_sequences(&mut self, home: Home, counters: impl Counters + 'static, secrets: &Path) -> Sequences {
+        let (sequences, mut driver) = Sequences::new(home, Box::new(counters), secrets.to_owned());
+        self.until_stopped(|stopped| async move {
+            tokio::select! {
+                () = driver.run() => {}
+                _ = stopped => {}
+            }
+            driver.stop();
+            if tokio::time::timeout(LONGEST_RELEASE, driver.run()).await.is_err() {
+                tracing::warn!("could not record the last values that were taken from a store");
+            }
+            Ok(())
+        });
         sequences
     }
 
@@ -95,11 +108,11 @@ pub async fn run(config: Config) -> anyhow::Result<()> {
 
     let mut tasks = Tasks::start()?;
     let (service, socket_folder) = match &config.mode {
-        Mode::Pod { pool, uid } => {
-            (start_in_pod(pool, uid, &config.store_secrets, &mut tasks)?, Path::new(pod::SOCKET_FOLDER))
+        Mode::Pod { pool, name, uid } => {
+            (start_in_pod(pool, name, uid, &config, &mut tasks)?, Path::new(pod::SOCKET_FOLDER))
         }
         Mode::Local { folder, pool, manifests } => {
-            (start_locally(folder, pool, manifests, &config.store_secrets, &mut tasks)?, folder.as_path())
+            (start_locally(folder, pool, manifests, &config, &mut tasks)?, folder.as_path())
         }
     };
     if let Some(port) = config.http_port {
@@ -132,14 +145,18 @@ pub async fn run(config: Config) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn start_in_pod(pool: &str, uid: &str, secrets: &Path, tasks: &mut Tasks) -> anyhow::Result<Arc<Service>> {
+fn start_in_pod(pool: &str, name: &str, uid: &str, config: &Config, tasks: &mut Tasks) -> anyhow::Result<Arc<Service>> {
     let (file, checkpoint) = CheckpointFile::open(Path::new(pod::STATE_FOLDER), uid)?;
+    // After a restart the app is running, and a store that is down must not take it out of its Services.
+    let is_first_start = checkpoint.window.is_none();
     let ids = Arc::new(Ids::new(uid.to_owned(), checkpoint, move |checkpoint| file.save(checkpoint)));
     let client = {
         let _on_control = tasks.control.enter();
         kubernetes::connect(ids.clone())?
     };
-    let sequences = tasks.supply_sequences(Ledger::in_cluster(client.clone()), secrets);
+    let (home, counters) = (Home::Cluster { pod: name.to_owned() }, ClusterCounters::new(client.clone()));
+    let mut sequences = tasks.drive_sequences(home, counters, &config.store_secrets);
+    sequences.prefetch(&config.prefetch, is_first_start)?;
     let tracker = Arc::new(Tracker::new(Some(pool.to_owned())));
     let metrics = Metrics::default();
     let service = Arc::new(Service::new(ids.clone(), tracker.clone(), metrics.clone(), sequences));
@@ -162,13 +179,14 @@ fn start_locally(
     folder: &Path,
     pool: &Pool,
     manifests: &[PathBuf],
-    secrets: &Path,
+    config: &Config,
     tasks: &mut Tasks,
 ) -> anyhow::Result<Arc<Service>> {
     let (file, checkpoint) = MarkFile::open(folder, pool.first_worker, pool.terms)?;
     let mark = file.clone();
     let ids = Arc::new(Ids::new(String::new(), checkpoint, move |checkpoint| mark.save(checkpoint)));
-    let sequences = tasks.supply_sequences(Ledger::Local(Folder::open(folder, manifests)?), secrets);
+    let mut sequences = tasks.drive_sequences(Home::Local, Folder::open(folder, manifests)?, &config.store_secrets);
+    sequences.prefetch(&config.prefetch, true)?;
     let service = Arc::new(Service::new(ids.clone(), Arc::new(Tracker::new(None)), Metrics::default(), sequences));
     tasks.until_stopped(|stopped| async move {
         tokio::select! {

@@ -170,6 +170,10 @@ impl Ready {
         let status = self.server.get_json("/v1/status").await?;
         let reasons: Vec<_> = ["message", "leaseTrouble"].iter().filter_map(|field| status[field].as_str()).collect();
         ensure!(status["ready"] == true, "{}", reasons.join(": "));
+        for (key, sequence) in status["sequences"].as_object().into_iter().flatten() {
+            let problem = sequence["problem"].as_str().unwrap_or("it is being fetched");
+            ensure!(sequence["awaited"] != true, "waiting for the sequence {key:?}: {problem}");
+        }
         Ok(())
     }
 }

@@ -2,11 +2,11 @@
 
 use http::{Method, StatusCode};
 use snowlease_core::id::generator::Refusal;
+use snowlease_core::sequence::ErrorKind;
 
 use crate::advice::{Advice, Advise};
 use crate::net::connection::MAX_REQUEST_BYTES;
 use crate::net::listener::TooManyConnections;
-use crate::sequence::ErrorKind;
 use crate::service::error::ServiceError;
 
 #[derive(Debug, thiserror::Error)]

@@ -9,16 +9,20 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, anyhow, bail, ensure};
+use futures::FutureExt;
+use futures::future::BoxFuture;
 use kube::ResourceExt;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use snowlease_core::sequence::stored::Count as IdCounterStatus;
-use snowlease_crds::api::Dated;
-use snowlease_crds::counter_plan::{Edit, next_edit, status_of};
-use snowlease_crds::{COUNTER_ANNOTATION, IdCounter, IdSequence};
+use snowlease_core::sequence::client::{CounterCall, CounterError, CounterReply};
+use snowlease_core::sequence::counter::Counter;
+use snowlease_core::sequence::life::{Edit, Sequence, next_edit};
+use snowlease_core::sequence::readiness::{Readiness, Reason};
+use snowlease_crds::{IdCounter, IdSequence};
 
 use crate::checksummed::{Format, FormatError};
-use crate::sequence::{SequenceError, clocks};
+use crate::clock;
+use crate::sequence::Counters;
 
 const NAMESPACE: &str = "local";
 const COUNTER: Format = Format { kind: "snowlease-counter", version: "1" };
@@ -35,12 +39,11 @@ impl Folder {
         let mut this = Self { files: folder.join("counters"), counters: Mutex::default() };
         let mut counters = BTreeMap::new();
         for path in manifests {
-            for mut sequence in super::manifests::read(path)? {
-                sequence.metadata.namespace = Some(NAMESPACE.into());
+            for sequence in super::manifests::read(path)? {
                 let key = sequence.key();
                 ensure!(!counters.contains_key(&key), "two sequences have the key {key:?}; remove one");
                 let counter =
-                    this.settle(folder, sequence).with_context(|| format!("cannot use the sequence {key:?}"))?;
+                    this.settle(folder, &sequence).with_context(|| format!("cannot use the sequence {key:?}"))?;
                 counters.insert(key, counter);
             }
         }
@@ -48,21 +51,19 @@ impl Folder {
         Ok(this)
     }
 
-    pub fn read(&self, key: &str) -> Result<Dated<IdCounter>, SequenceError> {
-        let counter = self.counters.lock().unwrap_or_else(PoisonError::into_inner).get(key).cloned();
-        Ok(Dated { value: counter.ok_or(SequenceError::Unknown)?, date: clocks().wall })
-    }
-
-    pub fn swap(&self, key: &str, version: &str, count: IdCounterStatus) -> Result<Dated<IdCounter>, SequenceError> {
+    fn answer(&self, key: &str, call: CounterCall) -> CounterReply {
         let mut counters = self.counters.lock().unwrap_or_else(PoisonError::into_inner);
-        let kept = counters.get_mut(key).filter(|kept| kept.resource_version().unwrap_or_default() == version);
-        let kept = kept.ok_or(SequenceError::Contended)?;
-        let mut counter = IdCounter { status: Some(count), ..kept.clone() };
-        counter.metadata.resource_version = Some(fastrand::u64(..).to_string());
-        save(&self.path(&counter.name_any()), COUNTER, &counter)
-            .map_err(|error| SequenceError::Disk(format!("{error:#}")))?;
-        kept.clone_from(&counter);
-        Ok(Dated { value: counter, date: clocks().wall })
+        let kept = counters.get_mut(key).ok_or(CounterError::NotFound)?;
+        if let CounterCall::Swap { version, advance } = call {
+            let count = kept.status.as_ref().filter(|_| kept.resource_version().unwrap_or_default() == version);
+            let count = advance.applied_to(count.ok_or(CounterError::Conflict)?);
+            let mut counter = IdCounter { status: Some(count), ..kept.clone() };
+            counter.metadata.resource_version = Some(fastrand::u64(..).to_string());
+            save(&self.path(&counter.name_any()), COUNTER, &counter)
+                .map_err(|error| CounterError::Disk(format!("{error:#}")))?;
+            *kept = counter;
+        }
+        Ok((Counter::from(&*kept), clock::read().wall))
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -70,39 +71,51 @@ impl Folder {
     }
 
     /// Does for one sequence what the operator would.
-    fn settle(&self, folder: &Path, mut sequence: IdSequence) -> anyhow::Result<IdCounter> {
-        sequence.resolve()?;
+    fn settle(&self, folder: &Path, manifest: &IdSequence) -> anyhow::Result<IdCounter> {
+        manifest.resolve()?;
         std::fs::create_dir_all(&self.files).with_context(|| format!("cannot create {}", self.files.display()))?;
-        let name = IdCounter::name_for(NAMESPACE, &sequence.key());
+        let name = IdCounter::name_for(NAMESPACE, &manifest.key());
         let (counter_path, memory_path) = (self.path(&name), folder.join("known-counters"));
         let mut counter: Option<IdCounter> = load(&counter_path, COUNTER, "delete it, then give the sequence a floor")?;
         let mut memory: BTreeMap<String, String> = load(&memory_path, MEMORY, "delete it")?.unwrap_or_default();
-        sequence.metadata.uid = Some(name.clone());
-        sequence.annotations_mut().extend(memory.get(&name).map(|uid| (COUNTER_ANNOTATION.into(), uid.clone())));
+        let mut sequence = Sequence {
+            namespace: NAMESPACE.into(),
+            name: manifest.name_any(),
+            uid: name.clone(),
+            spec: manifest.spec.settings.clone(),
+            noted_counter: memory.get(&name).cloned(),
+            ..Sequence::default()
+        };
 
-        let now = clocks().wall;
-        while let Some(step) = next_edit(Some(&sequence), counter.as_ref(), now) {
+        let now = clock::read().wall;
+        while let Some(edit) = next_edit(Some(&sequence), counter.as_ref().map(Counter::from).as_ref(), now) {
             let counter = counter.get_or_insert_with(|| IdCounter::new(&name, Default::default()));
             counter.metadata.uid.get_or_insert_with(|| uuid::Uuid::new_v4().to_string());
-            match step {
+            match edit {
                 Edit::CreateCounter(spec) | Edit::WriteSpec(spec) => counter.spec.settings = spec,
                 Edit::WriteCount(count) => counter.status = Some(count),
                 Edit::Remember(uid) => {
                     memory.insert(name.clone(), uid.clone());
                     save(&memory_path, MEMORY, &memory)?;
-                    sequence.annotations_mut().insert(COUNTER_ANNOTATION.into(), uid);
+                    sequence.noted_counter = Some(uid);
                 }
             }
             save(&counter_path, COUNTER, counter)?;
         }
 
         let counter = counter.context("no counter was planned")?;
-        let status = status_of(&sequence, &sequence, &counter, now);
-        match status.conditions.into_iter().take(1).find(|ready| ready.status == "False" && ready.reason != "Exhausted")
-        {
-            Some(unready) => bail!("{} (its count is in {})", unready.message, counter_path.display()),
-            None => Ok(counter),
+        match Readiness::of(&sequence, &sequence, &Counter::from(&counter), now).next {
+            Err(unready) if unready.reason != Reason::Exhausted => {
+                bail!("{} (its count is in {})", unready.message, counter_path.display())
+            }
+            _ => Ok(counter),
         }
+    }
+}
+
+impl Counters for Folder {
+    fn call<'a>(&'a self, key: &'a str, call: CounterCall) -> BoxFuture<'a, CounterReply> {
+        async move { self.answer(key, call) }.boxed()
     }
 }
 

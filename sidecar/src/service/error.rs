@@ -4,10 +4,10 @@ use std::fmt;
 
 use snowlease_core::id::generator::{LONGEST_BATCH_MS, Refusal};
 use snowlease_core::id::shard::{DecodeError, ShardError};
+use snowlease_core::sequence::{ErrorKind, SequenceError};
 
 use super::batch_size::BadBatchSize;
 use crate::advice::{Advice, Advise};
-use crate::sequence::{ErrorKind, SequenceError};
 
 /// A longer key is no sequence's, and is cut when an error quotes it.
 const QUOTED_KEY_CHARS: usize = 253;

@@ -101,9 +101,11 @@ impl Metrics {
 
 fn register_sequences(registry: &mut Registry, sequences: &BTreeMap<String, SequenceStatus>) {
     let (issued, held) = (Family::<_, Counter>::default(), Family::<_, Gauge>::default());
+    let failing = Family::<_, Gauge>::default();
     let fetches = Family::<_, Counter>::default();
     // A caller can make up any name, and each would be a new series.
-    for (key, sequence) in sequences.iter().filter(|(_, sequence)| sequence.proven) {
+    for (key, sequence) in sequences.iter().filter(|(_, sequence)| sequence.is_found) {
+        failing.get_or_create(&[("key", key.clone())]).set(sequence.failing.into());
         issued.get_or_create(&[("key", key.clone())]).inc_by(sequence.issued);
         held.get_or_create(&[("key", key.clone())]).set(sequence.held);
         for (outcome, count) in
@@ -114,5 +116,6 @@ fn register_sequences(registry: &mut Registry, sequences: &BTreeMap<String, Sequ
     }
     registry.register("sequence_values_issued", "Sequence values issued", issued);
     registry.register("sequence_values_held", "Sequence values in hand", held);
+    registry.register("sequence_failing", "Whether a sequence's fetches fail for good, or have for 10 s", failing);
     registry.register("sequence_fetches", "Attempts to take a segment from a store", fetches);
 }

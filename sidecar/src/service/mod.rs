@@ -15,10 +15,10 @@ use serde_json::Value;
 use snowlease_core::id::generator::{Request, Run};
 use snowlease_core::id::layout::Layout;
 use snowlease_core::id::shard::{self, Description, Gene, ShardKey};
-use snowlease_core::sequence::Values;
+use snowlease_core::sequence::{Shape, Values};
 
 use crate::advice::Advise;
-use crate::sequence::{Sequences, Shape};
+use crate::sequence::Sequences;
 use batch_size::BatchSize;
 use error::ServiceError;
 use ids::Ids;

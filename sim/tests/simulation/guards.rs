@@ -2,7 +2,7 @@
 //!
 //! A few guards are not code but conditions of the promise. Their edits are to the simulated world.
 
-use snowlease_sim::Broken::{self, Duplicate, Order, Stall, Whois};
+use snowlease_sim::Broken::{self, Duplicate, Floor, Order, Silent, Stall, Waste, Whois};
 
 pub struct Guard {
     pub name: &'static str,
@@ -24,6 +24,13 @@ const GENERATOR: &str = "core/src/id/generator.rs";
 const ISSUER: &str = "core/src/lease/issuer.rs";
 const KEEPER: &str = "core/src/lease/keeper.rs";
 const LEASE: &str = "core/src/lease/model.rs";
+const CEILING: &str = "core/src/sequence/ceiling.rs";
+const FETCH: &str = "core/src/sequence/client/lane/fetch.rs";
+const LANE: &str = "core/src/sequence/client/lane/mod.rs";
+const LIFE: &str = "core/src/sequence/life.rs";
+const QUEUE: &str = "core/src/sequence/client/queue.rs";
+const UPKEEP: &str = "core/src/sequence/client/lane/upkeep.rs";
+const COUNTER_API: &str = "sim/src/sequences/cluster.rs";
 const ADMIN: &str = "sim/src/leases/admin.rs";
 const API: &str = "sim/src/leases/api.rs";
 
@@ -170,13 +177,83 @@ guards! {
         ADMIN: "«self.fence_pool(lost_fence)»" => "self.fence_pool(UnixMs(0))",
     }
     SEGMENT_NO_CAS, Duplicate, "A sequence's count is written with no resourceVersion." {
-        "sim/src/sequences/store.rs": "«new.version != self.counter.version»" => "false",
+        COUNTER_API: "«*version != counter.version»" => "false",
     }
     PAST_CEILING, Duplicate, "A segment may lie above the ceiling." {
-        "core/src/sequence/ceiling.rs": "«self.ceiling.min(end)» - amount" => "end",
+        CEILING: "«ceiling.min(room.end)» - amount" => "room.end",
+    }
+    NO_IDENTITY, Duplicate, "A store's identity is not compared." {
+        CEILING: "filter(|_| «!rules.store.trusts_restarts»)" => "false",
+        FETCH: "count.used && «(required.is_some() || rules.store.trusts_restarts)»" => "true",
+    }
+    ADD_ANYWHERE, Duplicate, "The identity is checked by a look, but not by the addition itself." {
+        FETCH: "StoreCall::Add(add, «required.cloned()»)" => "None",
+    }
+    NO_ADOPTION, Duplicate, "Values are taken before the store's identity is noted." {
+        FETCH: "count.used && «(required.is_some() || rules.store.trusts_restarts)»" => "true",
+        FETCH: "if «!rules.store.trusts_restarts» {" => "false",
+    }
+    JUMP_TO_SEEN, Duplicate, "A new identity starts where the old was last seen, not at the ceiling." {
+        CEILING: "let ceiling = «count.next.max(reached)»" => "count.seen.max(reached)",
+    }
+    SEEN_FALLS, Duplicate, "An addition may apply below seen." {
+        FETCH: ".max(«count.seen»).max(self.reached)" => "0",
+    }
+    SEEN_LAGS, Duplicate, "Seen is recorded only with a higher ceiling." {
+        UPKEEP: "if «!is_due(due)» {\n                next" => "
+            let payment = debt.payment(&snapshot.count);
+            if payment.next == snapshot.count.next {
+                self.debt = None;
+                return None;
+            }
+            !is_due(due)",
+    }
+    NO_LAST_RECORD, Duplicate, "A sidecar that gets SIGTERM leaves without recording what it took." {
+        LANE: "&& «self.debt.is_none()»" => "true",
+        UPKEEP: "«(is_stopping && !is_failing)»" => "false",
+    }
+    OLD_SEEN, Duplicate, "An idle pod trusts its old snapshot, with the seen of that time." {
+        FETCH: "«snapshot.age_ms(now) < SNAPSHOT_LIFE_MS»" => "true",
+    }
+    MOVE_LOW, Duplicate, "A count that moves to another store does not start there at the ceiling." {
+        LIFE: "count.seen = «count.seen.max(count.next)»;\n    }\n    (Some" => "count.seen",
+    }
+    MOVE_EARLY, Duplicate, "The spec names the new store before the count is ready for it." {
+        LIFE: "if «is_moving» { settle_count" => "false",
+    }
+    LOST_IS_NEW, Duplicate, "A counter that was lost starts again like a new one." {
+        LIFE: "if «is_lost» {" => "false",
+    }
+    STALE_FLOOR, Duplicate, "A floor from before a loss restarts the count." {
+        LIFE: "«floor >= count.least_floor(stop)»" => "true",
+    }
+    IGNORE_STOP, Duplicate, "A sidecar draws from a count that waits for a floor." {
+        "core/src/sequence/client/snapshot.rs": "= «count.stopped» {" => "count.stopped.filter(|_| false)",
     }
     STRICT_EARLY, Order, "A strict value goes to a caller who came after its fetch began." {
-        "core/src/sequence/dispenser.rs": "«waiter.before_fetch || !fleeting»" => "true",
+        QUEUE: "«waiter.is_admitted || !only_admitted»" => "true",
+    }
+    TAKE_THE_REST, Waste, "A batch that does not fit takes all that is left before it is refused." {
+        FETCH: "if «supply.can_meet(want)» {" => "supply.left > 0",
+        QUEUE: "(wanted == 0 && «supply.can_meet(waiter.want)»)" => "true",
+    }
+    SHAPE_LATE, Waste, "An INCR that a strict serial cannot answer is refused only after its fetch." {
+        FETCH: "«snapshot.check_shape(want)»?;" => "Ok(())",
+    }
+    NO_RESERVE, Waste, "Other callers may take the values in hand on which the last batch counts." {
+        LANE: "if «self.is_reserved» {" => "false",
+    }
+    ENDLESS_JUMPS, Waste, "An identity may change any number of times." {
+        CEILING: "(«count < MOST_IDENTITY_CHANGES»)" => "true",
+    }
+    OLD_FLOOR, Floor, "An idle pod trusts its old snapshot, with the floor of that time." {
+        FETCH: "«snapshot.age_ms(now) < SNAPSHOT_LIFE_MS»" => "true",
+    }
+    NO_REPORT, Silent, "A pod keeps its trouble to itself." {
+        "core/src/sequence/client/health.rs": "(«!is_said»)" => "false",
+    }
+    NO_RETRY, Stall, "A failed fetch sets no timer." {
+        LANE: "return «not_before»;" => "None",
     }
     SAME_TICK, Order, "A sidecar that moves to another worker ID does not wait for a later tick." {
         GENERATOR: "else { «self.point()» }" => "window.start",

@@ -1,0 +1,285 @@
+//! All that a sidecar decides about sequences: what to hand out, whom to refuse, and which call to make next.
+//!
+//! A driver tries [`Client::take`], and otherwise passes the caller to [`Client::handle_request`]. It carries out every
+//! [`Action`] from [`Client::poll_action`], hands in each reply, and polls again at [`Client::poll_timeout`]. A key
+//! comes into being at its first request, so a pod that uses no sequence makes no call and has no timer.
+
+mod backoff;
+mod calls;
+mod debt;
+mod health;
+mod lane;
+mod lookups;
+mod queue;
+mod snapshot;
+#[cfg(test)]
+mod tests;
+mod usage;
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::sync::Arc;
+
+use calls::Context;
+pub use calls::{Action, Caller, CounterCall, CounterError, CounterReply, Notice};
+pub use health::Tally;
+use lane::{Lane, Standing};
+use lookups::Lookups;
+
+use super::error::{MAX_SEQUENCES, SequenceError};
+use super::settings::{InvalidSequence, check_key};
+use super::store::{StoreError, StoreReply};
+use super::values::{Values, Want};
+use crate::clock::Reading;
+use crate::time::Mono;
+
+/// Where the counters are kept.
+pub enum Home {
+    /// By the API server, where an operator makes them and reads the trouble of the pod with this name.
+    Cluster { pod: String },
+    /// In a folder, where all that there will be exist from the start.
+    Local,
+}
+
+/// How one key is faring.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct KeyStatus {
+    pub key: Arc<str>,
+    pub held: i64,
+    pub tally: Tally,
+    /// Why the last fetch failed, if it did.
+    pub problem: Option<SequenceError>,
+    /// Whether the problem is this pod's to report, and has lasted long enough for that.
+    pub is_failing: bool,
+    /// Whether it has a counter. Other keys are soon forgotten.
+    pub is_found: bool,
+    /// Whether [`Client::warm`] asked for it, and it is not yet in hand.
+    pub is_warming: bool,
+}
+
+struct Entry<C> {
+    lane: Lane<C>,
+    timer: Option<Mono>,
+    is_due: bool,
+}
+
+pub struct Client<C> {
+    entries: HashMap<Arc<str>, Entry<C>>,
+    /// How many of them have a counter.
+    found: usize,
+    due: VecDeque<Arc<str>>,
+    timers: BTreeSet<(Mono, Arc<str>)>,
+    lookups: Lookups,
+    context: Context<C>,
+}
+
+impl<C> Entry<C> {
+    fn mark_due(&mut self, due: &mut VecDeque<Arc<str>>) {
+        if !std::mem::replace(&mut self.is_due, true) {
+            due.push_back(self.lane.key.clone());
+        }
+    }
+}
+
+impl<C: Caller> Client<C> {
+    /// `seed` spreads out the retries of different pods.
+    pub fn new(home: Home, seed: u64) -> Self {
+        let pod = match home {
+            Home::Cluster { pod } => Some(pod),
+            Home::Local => None,
+        };
+        let rng = fastrand::Rng::with_seed(seed);
+        Self {
+            entries: HashMap::new(),
+            found: 0,
+            due: VecDeque::new(),
+            timers: BTreeSet::new(),
+            lookups: Lookups::default(),
+            context: Context { actions: VecDeque::new(), rng, pod, grace_ms: 0, is_stopping: false },
+        }
+    }
+
+    /// Answers from memory, or with `None` if the caller has to wait. Afterwards, see [`Self::has_work`].
+    #[inline]
+    #[must_use]
+    pub fn take(&mut self, key: &str, want: Want, now: Reading) -> Option<Result<Values, SequenceError>> {
+        let entry = self.entries.get_mut(key)?;
+        let was_low = entry.lane.is_low();
+        let answer = entry.lane.take(want, now);
+        if !was_low && entry.lane.is_low() {
+            entry.mark_due(&mut self.due);
+        }
+        answer
+    }
+
+    /// Whether [`Self::poll_action`] should be called before its timeout.
+    #[inline]
+    pub fn has_work(&self) -> bool {
+        !self.due.is_empty() || !self.context.actions.is_empty()
+    }
+
+    /// The caller gets exactly one [`Action::Answer`], within 30 seconds, unless it leaves.
+    pub fn handle_request(&mut self, key: &str, want: Want, caller: C, now: Reading) {
+        let has_room = self.entries.contains_key(key) || self.entries.len() - self.found < MAX_SEQUENCES;
+        let refusal = match check_key(key) {
+            Err(invalid) => SequenceError::BadKey(invalid),
+            Ok(()) if self.context.is_stopping => SequenceError::Stopping,
+            Ok(()) if !has_room => SequenceError::TooManySequences,
+            Ok(()) => {
+                let entry = open(&mut self.entries, key, now.mono);
+                entry.lane.wait(want, caller, now, &mut self.context);
+                return entry.mark_due(&mut self.due);
+            }
+        };
+        self.context.answer(caller, Err(refusal));
+    }
+
+    /// Fetches a first segment with no caller, and keeps the key for good. For a strict sequence, it sees that the
+    /// counter and the store answer.
+    pub fn warm(&mut self, key: &str, now: Mono) -> Result<(), InvalidSequence> {
+        check_key(key)?;
+        let entry = open(&mut self.entries, key, now);
+        entry.lane.is_named = true;
+        entry.lane.is_warming = true;
+        entry.mark_due(&mut self.due);
+        Ok(())
+    }
+
+    pub fn handle_counter_reply(&mut self, key: &str, reply: CounterReply, now: Reading) {
+        let Some(entry) = self.entries.get_mut(key) else { return };
+        let has_operator = self.context.pod.is_some();
+        self.context.grace_ms = if has_operator { self.lookups.grace_ms(now.mono) } else { 0 };
+        let (was_found, waiters) = (entry.lane.standing == Standing::Found, entry.lane.waiters());
+        entry.lane.handle_counter_reply(reply, now, &mut self.context);
+        entry.mark_due(&mut self.due);
+        if was_found {
+            return;
+        }
+
+        let is_found = entry.lane.standing == Standing::Found;
+        self.lookups.end(!is_found && has_operator, now.mono);
+        if is_found {
+            self.found += 1;
+            self.make_room_for(key);
+        } else if entry.lane.waiters() < waiters {
+            self.lookups.note_refused(&entry.lane.key, now.mono);
+        }
+    }
+
+    pub fn handle_store_reply(&mut self, key: &str, reply: Result<StoreReply, StoreError>, now: Reading) {
+        if let Some(entry) = self.entries.get_mut(key) {
+            entry.lane.handle_store_reply(reply, now, &mut self.context);
+            entry.mark_due(&mut self.due);
+        }
+    }
+
+    /// Takes no more values, and records what it has taken. Go on driving it until [`Self::has_stopped`].
+    pub fn stop(&mut self) {
+        self.context.is_stopping = true;
+        // In order, so that a seed gives one run.
+        for key in self.entries.keys().cloned().collect::<BTreeSet<_>>() {
+            if let Some(entry) = self.entries.get_mut(&key) {
+                entry.lane.refuse_all(&SequenceError::Stopping, &mut self.context);
+                entry.mark_due(&mut self.due);
+            }
+        }
+    }
+
+    pub fn has_stopped(&self) -> bool {
+        self.context.is_stopping && !self.has_work() && self.entries.values().all(|entry| entry.lane.is_idle())
+    }
+
+    /// The next thing to do. Call it until there is none.
+    #[must_use]
+    pub fn poll_action(&mut self, now: Reading) -> Option<Action<C>> {
+        loop {
+            if let Some(action) = self.context.actions.pop_front() {
+                return Some(action);
+            }
+            let rung = self.timers.first().filter(|(time, _)| *time <= now.mono).map(|(_, key)| key.clone());
+            match self.due.pop_front().or(rung) {
+                Some(key) => self.advance(&key, now),
+                None => {
+                    let key = self.lookups.pop(now.mono)?;
+                    self.look_up(&key, now);
+                }
+            }
+        }
+    }
+
+    /// When to call [`Self::poll_action`] again if nothing else happens.
+    #[must_use]
+    pub fn poll_timeout(&self) -> Option<Mono> {
+        [self.timers.first().map(|(time, _)| *time), self.lookups.next_turn()].into_iter().flatten().min()
+    }
+
+    /// In no particular order.
+    pub fn status(&self, now: Mono) -> impl Iterator<Item = KeyStatus> {
+        self.entries.values().map(move |Entry { lane, .. }| KeyStatus {
+            key: lane.key.clone(),
+            held: lane.held(),
+            tally: lane.health.tally,
+            problem: lane.health.problem().cloned(),
+            is_failing: lane.health.alarm(now).is_some(),
+            is_found: lane.standing == Standing::Found,
+            is_warming: lane.is_warming,
+        })
+    }
+
+    fn advance(&mut self, key: &Arc<str>, now: Reading) {
+        let Some(entry) = self.entries.get_mut(key) else { return };
+        entry.is_due = false;
+        let awaited_lookup = entry.lane.awaits_lookup;
+        let timer = entry.lane.advance(now, &mut self.context);
+        if let Some(old) = std::mem::replace(&mut entry.timer, timer) {
+            self.timers.remove(&(old, key.clone()));
+        }
+        self.timers.extend(timer.map(|time| (time, key.clone())));
+
+        let lane = &entry.lane;
+        if lane.awaits_lookup && !awaited_lookup {
+            self.lookups.push(key.clone(), lane.standing == Standing::New);
+        }
+        if lane.standing != Standing::Found && lane.is_idle() && !lane.is_named && !lane.awaits_lookup {
+            self.remove(key);
+        }
+    }
+
+    fn look_up(&mut self, key: &Arc<str>, now: Reading) {
+        let Some(entry) = self.entries.get_mut(key) else { return };
+        if entry.lane.look_up(now, &mut self.context) {
+            self.lookups.begin();
+        } else {
+            entry.mark_due(&mut self.due);
+        }
+    }
+
+    /// Keeps to the limit by dropping the key that has been idle longest, with the values that it holds.
+    fn make_room_for(&mut self, newcomer: &str) {
+        if self.found <= MAX_SEQUENCES {
+            return;
+        }
+        let lanes = self.entries.values().map(|entry| &entry.lane);
+        let idle = lanes.filter(|lane| lane.standing == Standing::Found && lane.is_idle() && !lane.is_named);
+        let oldest = idle.min_by_key(|lane| (lane.last_request, &lane.key)).map(|lane| lane.key.clone());
+        if let Some(mut dropped) = self.remove(oldest.as_deref().unwrap_or(newcomer)) {
+            dropped.refuse_all(&SequenceError::TooManySequences, &mut self.context);
+        }
+    }
+
+    fn remove(&mut self, key: &str) -> Option<Lane<C>> {
+        let Entry { lane, timer, .. } = self.entries.remove(key)?;
+        if let Some(time) = timer {
+            self.timers.remove(&(time, lane.key.clone()));
+        }
+        self.found -= usize::from(lane.standing == Standing::Found);
+        Some(lane)
+    }
+}
+
+fn open<'a, C: Caller>(entries: &'a mut HashMap<Arc<str>, Entry<C>>, key: &str, now: Mono) -> &'a mut Entry<C> {
+    entries.entry(key.into()).or_insert_with_key(|key| Entry {
+        lane: Lane::new(key.clone(), now),
+        timer: None,
+        is_due: false,
+    })
+}

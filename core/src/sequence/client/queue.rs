@@ -1,0 +1,135 @@
+//! The callers who wait for one sequence, oldest first.
+//!
+//! A write is made only for callers who are **admitted**: those whom it is sure to satisfy. So a request that cannot be
+//! met takes nothing from the count.
+
+use std::collections::VecDeque;
+
+use super::calls::{Caller, Context};
+use crate::sequence::buffer::Buffer;
+use crate::sequence::error::SequenceError;
+use crate::sequence::values::Want;
+use crate::time::Mono;
+
+struct Waiter<C> {
+    want: Want,
+    caller: C,
+    since: Mono,
+    /// How many came before it.
+    number: u64,
+    is_admitted: bool,
+}
+
+/// What can still be had.
+#[derive(Clone, Copy)]
+pub struct Supply {
+    /// In the count.
+    pub left: i64,
+    /// In hand, of a kind that can go into one answer with those.
+    pub held: i64,
+}
+
+impl Supply {
+    pub fn can_meet(self, want: Want) -> bool {
+        want.count - if want.is_unbroken() { 0 } else { self.held } <= self.left
+    }
+}
+
+pub struct Queue<C> {
+    waiters: VecDeque<Waiter<C>>,
+    arrivals: u64,
+}
+
+impl<C: Caller> Queue<C> {
+    pub fn new() -> Self {
+        Self { waiters: VecDeque::new(), arrivals: 0 }
+    }
+
+    pub fn len(&self) -> usize {
+        self.waiters.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.waiters.is_empty()
+    }
+
+    pub fn arrivals(&self) -> u64 {
+        self.arrivals
+    }
+
+    pub fn waiting_since(&self) -> Option<Mono> {
+        self.waiters.front().map(|waiter| waiter.since)
+    }
+
+    pub fn push(&mut self, want: Want, caller: C, since: Mono) {
+        self.waiters.push_back(Waiter { want, caller, since, number: self.arrivals, is_admitted: false });
+        self.arrivals += 1;
+    }
+
+    pub fn forget_those_who_left(&mut self) {
+        self.waiters.retain(|waiter| !waiter.caller.has_left());
+    }
+
+    /// The wishes of those among the first `arrivals` who still wait.
+    pub fn wants(&self, arrivals: u64) -> impl Iterator<Item = Want> {
+        self.waiters.iter().take_while(move |waiter| waiter.number < arrivals).map(|waiter| waiter.want)
+    }
+
+    /// Refuses each of the first `arrivals` whose wish fails the check.
+    pub fn refuse_each(
+        &mut self,
+        arrivals: u64,
+        check: impl Fn(Want) -> Result<(), SequenceError>,
+        context: &mut Context<C>,
+    ) {
+        for waiter in std::mem::take(&mut self.waiters) {
+            match check(waiter.want) {
+                Err(error) if waiter.number < arrivals => context.answer(waiter.caller, Err(error)),
+                _ => self.waiters.push_back(waiter),
+            }
+        }
+    }
+
+    /// Refuses all who came at or before `time`.
+    pub fn refuse_until(&mut self, time: Mono, error: &SequenceError, context: &mut Context<C>) {
+        while let Some(waiter) = self.waiters.pop_front_if(|waiter| waiter.since <= time) {
+            context.answer(waiter.caller, Err(error.clone()));
+        }
+    }
+
+    /// Admits as many of the first `arrivals` as fit, oldest first, and returns how many values they want. That is more
+    /// than are left only if a single caller also needs those in hand.
+    pub fn admit(&mut self, supply: Supply, arrivals: u64) -> i64 {
+        let mut wanted = 0;
+        for waiter in &mut self.waiters {
+            let fits = wanted + waiter.want.count <= supply.left || (wanted == 0 && supply.can_meet(waiter.want));
+            waiter.is_admitted = fits && waiter.number < arrivals;
+            wanted += if waiter.is_admitted { waiter.want.count } else { 0 };
+        }
+        wanted
+    }
+
+    /// How many values the admitted want.
+    pub fn admitted(&self) -> i64 {
+        self.waiters.iter().filter(|waiter| waiter.is_admitted).map(|waiter| waiter.want.count).sum()
+    }
+
+    /// Serves those whom `buffer` can satisfy, and returns how many values that took.
+    pub fn serve(&mut self, buffer: &mut Buffer, only_admitted: bool, context: &mut Context<C>) -> u64 {
+        let mut issued = 0;
+        for waiter in std::mem::take(&mut self.waiters) {
+            if waiter.caller.has_left() {
+                continue;
+            }
+            let values = if waiter.is_admitted || !only_admitted { buffer.take(waiter.want) } else { None };
+            match values {
+                Some(values) => {
+                    issued += values.len() as u64;
+                    context.answer(waiter.caller, Ok(values));
+                }
+                None => self.waiters.push_back(Waiter { is_admitted: false, ..waiter }),
+            }
+        }
+        issued
+    }
+}
