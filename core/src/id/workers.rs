@@ -52,7 +52,8 @@ impl WorkerSet {
             && end.saturating_add(1) >= first
         {
             self.runs.remove(&start);
-            (first, last) = (first.min(start), last.max(end));
+            first = first.min(start);
+            last = last.max(end);
         }
         self.runs.insert(first, last);
     }

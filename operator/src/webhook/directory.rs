@@ -78,7 +78,8 @@ where
     while let Some(event) = events.next().await {
         cache.apply_watcher_event(&event.modify(|object| {
             let metadata = object.meta_mut();
-            (metadata.managed_fields, metadata.annotations) = (None, None);
+            metadata.managed_fields = None;
+            metadata.annotations = None;
         }));
     }
 }

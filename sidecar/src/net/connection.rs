@@ -107,7 +107,8 @@ impl AsyncWrite for Connection {
             return written;
         }
         ready!(self.stall.get_or_insert_with(Stall::begin).poll_end(cx));
-        (self.stall, self.has_stopped_reading) = (None, true);
+        self.stall = None;
+        self.has_stopped_reading = true;
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 
