@@ -1,7 +1,8 @@
 //! The scale benchmark. `tests/run scale` runs each measurement on a fresh cluster; docs/scale.md has the results.
 //!
-//! It prints figures and judges none. Times and counts of requests come from the API server's audit log.
+//! It prints figures and judges none. Counts of requests, and the times of lease writes, come from the API server's audit log.
 
+mod herd;
 mod pods;
 mod sidecars;
 
@@ -16,7 +17,8 @@ fn main() -> Result<()> {
     without_cleaning_up(async |t| match what {
         "pods" => pods::measure(t, count).await,
         "sidecars" => sidecars::measure(t, count).await,
-        _ => bail!("there is no measurement {what:?}; choose pods or sidecars"),
+        "herd" => herd::measure(t, count).await,
+        _ => bail!("there is no measurement {what:?}; choose pods, sidecars or herd"),
     })
 }
 

@@ -130,20 +130,27 @@ impl Drawer {
         lock(&self.draws).of(source).last().copied().with_context(|| format!("nothing was drawn from {source}"))
     }
 
+    /// How many IDs a source has given.
+    pub fn count(&self, source: &str) -> usize {
+        lock(&self.draws).of(source).len()
+    }
+
+    /// Fails, with the source's last failure, unless it has given this many IDs.
+    pub fn check_has_drawn(&self, source: &str, count: usize) -> Result<()> {
+        let draws = lock(&self.draws);
+        let failure = draws.failures.iter().rfind(|failure| failure.source == source);
+        ensure!(draws.of(source).len() >= count, "its last failure: {failure:?}");
+        Ok(())
+    }
+
     /// Waits until every source has answered a call that began after this one.
     pub async fn progress(&self) -> Result<()> {
         // The first answer may be to a call that was already under way.
         for _ in 0..2 {
-            let before: Vec<_> =
-                self.drawing.keys().map(|source| (source, lock(&self.draws).of(source).len())).collect();
+            let before: Vec<_> = self.drawing.keys().map(|source| (source, self.count(source))).collect();
             for (source, count) in before {
-                eventually(&format!("more IDs from {source}"), async || {
-                    let draws = lock(&self.draws);
-                    let failure = draws.failures.iter().rfind(|failure| failure.source == *source);
-                    ensure!(draws.of(source).len() > count, "its last failure: {failure:?}");
-                    Ok(())
-                })
-                .await?;
+                eventually(&format!("more IDs from {source}"), async || self.check_has_drawn(source, count + 1))
+                    .await?;
             }
         }
         Ok(())

@@ -13,12 +13,12 @@ mod workloads;
 
 use std::io::Write;
 use std::panic::AssertUnwindSafe;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use futures::FutureExt;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{AuthInfo, KubeConfigOptions, Kubeconfig};
 use serde_json::json;
 use tokio::process::Command;
 use tokio::sync::Semaphore;
@@ -106,9 +106,7 @@ impl Test {
     async fn begin() -> Result<Self> {
         // Never KUBECONFIG or ~/.kube/config, which may lead to a cluster that matters.
         let kubeconfig = std::env::var_os("SNOWLEASE_TEST_KUBECONFIG").context("no test cluster: use `tests/run`")?;
-        let file = Kubeconfig::read_from(&kubeconfig)?;
-        let mut config = kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?;
-        config.default_retry = false;
+        let config = read_config(kubeconfig.as_ref()).await?;
         let suffix: String = std::iter::repeat_with(fastrand::lowercase).take(6).collect();
         let test = Self { name: format!("test-{suffix}"), client: config.try_into()?, kubeconfig: kubeconfig.into() };
         test.create_namespace(&test.name).await?;
@@ -127,6 +125,14 @@ impl Test {
     /// The same means, aimed at another namespace, such as [`RELEASE`].
     pub fn in_namespace(&self, name: &str) -> Self {
         Self { name: name.into(), client: self.client.clone(), kubeconfig: self.kubeconfig.clone() }
+    }
+
+    /// The same means, with a connection of their own, and the rights of this namespace's pods.
+    pub async fn as_service_account(&self) -> Result<Self> {
+        let token = self.kubectl(&["create", "token", "default", "--duration=24h"]).await?;
+        let mut config = read_config(&self.kubeconfig).await?;
+        config.auth_info = AuthInfo { token: Some(token.trim().into()), ..AuthInfo::default() };
+        Ok(Self { client: config.try_into()?, ..self.in_namespace(&self.name) })
     }
 
     /// A command for any program that should see the test cluster.
@@ -148,11 +154,14 @@ impl Test {
 
     /// Installs or upgrades the release with the image under test, the chart's defaults and these further arguments.
     pub async fn install_chart(&self, arguments: &[&str]) -> Result<String> {
-        let image = image()?;
+        self.install("charts/snowlease", &image()?, arguments).await
+    }
+
+    /// [`Self::install_chart`], with any chart and image.
+    pub async fn install(&self, chart: &str, image: &str, arguments: &[&str]) -> Result<String> {
         let (repository, tag) = image.rsplit_once(':').context("the image under test has no tag")?;
         let (repository, tag) = (format!("image.repository={repository}"), format!("image.tag={tag}"));
-        let install =
-            ["upgrade", "--install", RELEASE, "charts/snowlease", "--create-namespace", "--reset-values", "--wait"];
+        let install = ["upgrade", "--install", RELEASE, chart, "--create-namespace", "--reset-values", "--wait"];
         self.helm(&[&install, &["--set-string", &repository, "--set-string", &tag][..], arguments].concat()).await
     }
 
@@ -174,6 +183,13 @@ impl Test {
         }
         Ok(())
     }
+}
+
+async fn read_config(kubeconfig: &Path) -> Result<kube::Config> {
+    let file = Kubeconfig::read_from(kubeconfig)?;
+    let mut config = kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?;
+    config.default_retry = false;
+    Ok(config)
 }
 
 /// The image under test, as `NAME:TAG`.
