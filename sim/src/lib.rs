@@ -18,10 +18,20 @@ use snowlease_core::lease::pool::PoolError;
 /// Every run starts at 2027-01-15T08:00:00Z, a round number that keeps traces readable.
 const START_MS: i64 = 1_800_000_000_000;
 
-/// Adds one seed's run to `report`. It fails only if the seed's settings are not a valid pool.
-pub fn run(seed: u64, report: &mut Report) -> Result<(), PoolError> {
-    let mut dice = dice::Dice::new(seed);
-    leases::run(&mut dice, report)?;
-    sequences::run(&mut dice, report);
+/// A seed has two worlds, which have nothing to do with each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum World {
+    Leases,
+    Sequences,
+}
+
+/// Adds one seed's run to `report`: of one world, or of both. It fails only if the seed's settings are not a valid pool.
+pub fn run(seed: u64, only: Option<World>, report: &mut Report) -> Result<(), PoolError> {
+    if only != Some(World::Sequences) {
+        leases::run(&mut dice::Dice::new(seed), report)?;
+    }
+    if only != Some(World::Leases) {
+        sequences::run(&mut dice::Dice::new(seed), report);
+    }
     Ok(())
 }

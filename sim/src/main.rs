@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
-use snowlease_sim::{Branch, Broken, Report};
+use snowlease_sim::{Branch, Broken, Report, World};
 
 /// Runs snowlease's production rules under seeded faults, and stops at the first broken promise.
 #[derive(Parser)]
@@ -22,13 +22,16 @@ struct Arguments {
     /// Stop only for this kind of failure
     #[arg(long, value_name = "KIND", ignore_case = true, conflicts_with = "replay")]
     only: Option<Broken>,
+    /// Run only this half of each seed
+    #[arg(long, ignore_case = true)]
+    world: Option<World>,
 }
 
 type Passed = Result<bool, Box<dyn std::error::Error>>;
 
 fn main() -> ExitCode {
     let (arguments, out) = (Arguments::parse(), &mut std::io::stdout().lock());
-    match arguments.replay.map(|seed| replay(seed, out)).unwrap_or_else(|| search(&arguments, out)) {
+    match arguments.replay.map(|seed| replay(seed, arguments.world, out)).unwrap_or_else(|| search(&arguments, out)) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
         Err(error) => {
@@ -38,9 +41,9 @@ fn main() -> ExitCode {
     }
 }
 
-fn replay(seed: u64, out: &mut impl Write) -> Passed {
+fn replay(seed: u64, world: Option<World>, out: &mut impl Write) -> Passed {
     let mut report = Report::with_trace();
-    snowlease_sim::run(seed, &mut report)?;
+    snowlease_sim::run(seed, world, &mut report)?;
     report.trace.iter().flatten().try_for_each(|line| writeln!(out, "{line}"))?;
     Ok(report.violations.is_empty())
 }
@@ -49,7 +52,7 @@ fn search(arguments: &Arguments, out: &mut impl Write) -> Passed {
     let mut report = Report::default();
     let seeds = arguments.from..arguments.from.saturating_add(arguments.seeds);
     for seed in seeds.clone() {
-        snowlease_sim::run(seed, &mut report)?;
+        snowlease_sim::run(seed, arguments.world, &mut report)?;
         report.violations.retain(|violation| arguments.only.is_none_or(|only| only == violation.broken));
         if let Some(violation) = report.violations.first() {
             writeln!(out, "seed {seed}: {violation}\nSee it happen with --replay {seed}")?;
@@ -61,7 +64,7 @@ fn search(arguments: &Arguments, out: &mut impl Write) -> Passed {
     }
     let Report { events, ids, values, .. } = report;
     writeln!(out, "seeds {seeds:?}: {events} events, {ids} IDs, {values} sequence values, no failure")?;
-    let unreached = report.unreached();
+    let unreached = if arguments.world.is_none() { report.unreached() } else { Vec::new() };
     if !unreached.is_empty() {
         writeln!(out, "Never reached: {unreached:?}. Run more seeds, or add a fault that leads there.")?;
     }

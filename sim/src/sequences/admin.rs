@@ -4,7 +4,7 @@ use snowlease_core::sequence::ceiling::MOST_IDENTITY_CHANGES;
 use snowlease_core::sequence::stored::{SequenceSpec, StopReason, StoreKind};
 use snowlease_core::time::UnixMs;
 
-use super::scenario::store_spec;
+use super::scenario::{Hazard, store_spec};
 use super::{Event, World};
 use crate::report::{Branch, trace};
 
@@ -35,7 +35,8 @@ impl World<'_> {
                 self.scenario.largest_step = self.scenario.largest_step.max(step);
                 self.edit(|spec| *spec = SequenceSpec { step: Some(step), max_step: Some(step), ..spec.clone() });
             }
-            1 => {
+            // Given to a stopped count, a floor needs the whole runbook.
+            1 if self.scenario.hazard != Hazard::LostCounter => {
                 let margin = self.dice.span(20);
                 let floor = self.new_floor(self.judge.highest + margin);
                 self.edit(|spec| spec.floor = floor.or(spec.floor));

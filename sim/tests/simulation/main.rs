@@ -15,7 +15,7 @@ const SEEDS: u64 = 10_000;
 fn no_seed_breaks_a_promise_and_every_rare_branch_is_reached() {
     let mut report = Report::default();
     for seed in 0..SEEDS {
-        snowlease_sim::run(seed, &mut report).unwrap();
+        snowlease_sim::run(seed, None, &mut report).unwrap();
         assert_eq!(report.violations, [], "see it with: cargo run -p snowlease-sim -- --replay {seed}");
     }
     assert_eq!(report.unreached(), []);
@@ -25,8 +25,8 @@ fn no_seed_breaks_a_promise_and_every_rare_branch_is_reached() {
 fn a_seed_gives_the_same_run_in_every_process_and_with_or_without_a_trace() {
     for seed in 0..20 {
         let (mut plain, mut traced) = (Report::default(), Report::with_trace());
-        snowlease_sim::run(seed, &mut plain).unwrap();
-        snowlease_sim::run(seed, &mut traced).unwrap();
+        snowlease_sim::run(seed, None, &mut plain).unwrap();
+        snowlease_sim::run(seed, None, &mut traced).unwrap();
         assert_eq!((plain.events, plain.ids, plain.reached), (traced.events, traced.ids, traced.reached));
 
         let replay =

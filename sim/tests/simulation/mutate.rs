@@ -98,8 +98,10 @@ fn without_any_one_guard_the_simulator_reports_a_failure() {
 
     let mut unnoticed = Vec::new();
     for guard in GUARDS {
+        let world = if guard.edits[0].file.contains("/sequence") { "sequences" } else { "leases" };
         let mut search = Command::new(&simulator);
         search
+            .args(["--world", world])
             .env("WITHOUT", guard.name)
             .arg(format!("--seeds={MOST_SEEDS}"))
             .arg(format!("--only={:?}", guard.breaks));
