@@ -143,6 +143,7 @@ impl<C: Caller> Lane<C> {
     /// Refuses the callers who cannot be served from a count at `position`, and decides what to take for the rest.
     fn decide(&mut self, snapshot: &Arc<Snapshot>, position: i64, now: Reading, context: &mut Context<C>) -> Decision {
         let rules = &snapshot.rules;
+        self.queue.forget_those_who_left();
         if rules.strict || self.buffer.has_expired(now) {
             self.buffer.discard();
         }
