@@ -5,9 +5,9 @@
 use kube::{CustomResource, KubeSchema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use snowlease_core::id::terms::Terms;
 use snowlease_core::id::workers::WorkerId;
 use snowlease_core::lease::model::{Holder, Lease, Phase, Spec, Status, Tenure, Version};
-use snowlease_core::lease::pool::Terms;
 use snowlease_core::time::UnixMs;
 
 use crate::api::version_of;

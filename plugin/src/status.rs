@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use serde::Serialize;
+use snowlease_core::id::terms::OnExpiry;
 use snowlease_core::lease::model::{Holder, Lease, Phase};
-use snowlease_core::lease::pool::OnExpiry;
 use snowlease_core::time::UnixMs;
 use snowlease_crds::{POOL_LABEL, WorkerIdPool};
 

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use crate::clock::Now;
 use crate::id::layout::{Layout, Tick};
 use crate::id::shard::Gene;
+use crate::id::terms::{OnClockRollback, OnExpiry, Terms};
 use crate::id::workers::WorkerId;
-use crate::lease::pool::{OnClockRollback, OnExpiry, Terms};
 use crate::time::{Mono, UnixMs};
 
 const BORROW_LIMIT_MS: i64 = 1_000;

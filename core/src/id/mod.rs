@@ -3,4 +3,5 @@
 pub mod generator;
 pub mod layout;
 pub mod shard;
+pub mod terms;
 pub mod workers;

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::clock::{Now, ServerDate};
 use crate::id::generator::Window;
+use crate::id::terms::Terms;
 use crate::id::workers::WorkerId;
 use crate::lease::model::{Failure, Lease, OPENABLE_AHEAD_MS, Phase, Status, Version};
-use crate::lease::pool::Terms;
 use crate::time::{Mono, UnixMs};
 
 const RENEWALS_PER_WINDOW: i64 = 5;

@@ -6,8 +6,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::id::terms::Terms;
 use crate::id::workers::WorkerId;
-use crate::lease::pool::Terms;
 use crate::time::UnixMs;
 
 /// A sidecar opens a lease whose mark is at most this far ahead, and gives up any other.

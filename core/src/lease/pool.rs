@@ -2,10 +2,8 @@
 
 use std::str::FromStr;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
 use crate::id::layout::{Layout, LayoutError, Tick};
+use crate::id::terms::{OnClockRollback, OnExpiry, Terms};
 use crate::id::workers::WorkerId;
 use crate::time::{TimeError, UnixMs, duration_in_words, parse_duration_ms, parse_time};
 
@@ -19,42 +17,6 @@ const LONGEST_WINDOW_MS: i64 = 7 * 24 * 3_600_000;
 const LONGEST_CLOCK_WAIT_MS: i64 = 10_000;
 /// Each end of a window can cut a tick short, and the reserve rounds up to one.
 const FEWEST_TICKS_IN_A_WINDOW: i64 = 5;
-
-/// What a sidecar does when it cannot renew.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum OnExpiry {
-    #[default]
-    Reserve,
-    Refuse,
-}
-
-/// What a sidecar does when its node's clock steps back.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum OnClockRollback {
-    #[default]
-    Continue,
-    Refuse,
-}
-
-/// The pool's settings, as a sidecar needs them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Terms {
-    /// The layout of the IDs.
-    pub layout: Layout,
-    /// How far ahead of the API server's clock a renewal puts the mark, in milliseconds.
-    pub window_ms: i64,
-    /// How much of the window's end is kept for outages, in milliseconds.
-    pub reserve_ms: i64,
-    /// How far ahead of the API server's clock a mark may ever be, in milliseconds.
-    pub max_window_ms: i64,
-    /// Whether a sidecar that cannot renew serves its reserve, or refuses.
-    pub on_expiry: OnExpiry,
-    /// Whether a sidecar whose clock steps back continues, or refuses.
-    pub on_clock_rollback: OnClockRollback,
-    /// With onClockRollback Refuse, the largest step back that is waited out, in milliseconds.
-    pub max_clock_wait_ms: i64,
-}
 
 /// Settings as a manifest or a command line gives them. `None` takes the default.
 #[derive(Clone, Debug, Default)]

@@ -10,8 +10,9 @@ mod shards;
 
 use snowlease_core::clock::Now;
 use snowlease_core::id::generator::{Generator, Refusal, Request, Window};
+use snowlease_core::id::terms::Terms;
 use snowlease_core::id::workers::WorkerId;
-use snowlease_core::lease::pool::{Settings, Terms};
+use snowlease_core::lease::pool::Settings;
 use snowlease_core::time::{Mono, UnixMs};
 
 /// 2026-01-01, which begins a tick of every preset that has whole seconds in its epoch.

@@ -1,5 +1,6 @@
 use snowlease_core::id::layout::Tick;
-use snowlease_core::lease::pool::{OnExpiry, Pool};
+use snowlease_core::id::terms::OnExpiry;
+use snowlease_core::lease::pool::Pool;
 
 use super::*;
 

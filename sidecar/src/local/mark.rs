@@ -14,9 +14,9 @@ use serde::{Deserialize, Serialize};
 use snowlease_core::clock::IdClock;
 use snowlease_core::id::generator::Window;
 use snowlease_core::id::layout::Layout;
+use snowlease_core::id::terms::Terms;
 use snowlease_core::id::workers::WorkerId;
 use snowlease_core::lease::issuer::Checkpoint;
-use snowlease_core::lease::pool::Terms;
 use snowlease_core::time::UnixMs;
 use tokio::sync::watch;
 

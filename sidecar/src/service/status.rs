@@ -6,10 +6,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use serde::Serialize;
 use snowlease_core::clock::Now;
 use snowlease_core::id::layout::Layout;
+use snowlease_core::id::terms::{OnClockRollback, OnExpiry};
 use snowlease_core::id::workers::WorkerId;
 use snowlease_core::lease::issuer::Issuer;
 use snowlease_core::lease::keeper::Standing;
-use snowlease_core::lease::pool::{OnClockRollback, OnExpiry};
 use snowlease_core::time::UnixMs;
 
 use crate::sequence::SequenceStatus;

@@ -4,10 +4,10 @@
 //! time, or where the pool asks for errors after a rollback. A fence is no excuse: pods serve from it.
 
 use snowlease_core::id::generator::{Refusal, Request};
+use snowlease_core::id::terms::OnClockRollback;
 use snowlease_core::id::workers::WorkerId;
 use snowlease_core::lease::keeper::Standing;
 use snowlease_core::lease::model::{Lease, Phase, SKEW_MARGIN_MS};
-use snowlease_core::lease::pool::OnClockRollback;
 use snowlease_core::time::Mono;
 
 use super::pod::Life;

@@ -3,19 +3,10 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::first_marks::FirstMarks;
-use super::{Call, Change, Plan, Surroundings};
+use super::round::{Call, Change, Plan, Surroundings, Wait};
 use crate::id::workers::WorkerId;
 use crate::lease::model::{Lease, Phase, Spec};
 use crate::time::UnixMs;
-
-/// Why a pod has no lease.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Wait {
-    PoolNotReady,
-    NamespaceNotSelected,
-    NamespaceAtCap { cap: usize },
-    PoolFull { next_free: Option<UnixMs> },
-}
 
 pub(super) fn plan(
     leases: &BTreeMap<WorkerId, Lease>,

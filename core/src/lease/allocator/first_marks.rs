@@ -7,29 +7,13 @@
 
 use std::collections::BTreeMap;
 
-use super::{Call, Plan, Surroundings};
+use super::round::{Blank, Call, Ledger, Plan, Surroundings};
 use crate::id::workers::{WorkerId, WorkerSet};
-use crate::lease::model::{Lease, Status, Version, beyond_every_window};
+use crate::lease::model::{Lease, Status, beyond_every_window};
 use crate::time::UnixMs;
 
 /// Another operator's new lease is left alone this long. Finding it already recorded would cool it for nothing.
 const GRACE_MS: i64 = 3_000;
-
-/// What a pool's status remembers.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Ledger {
-    pub version: Version,
-    pub opened: WorkerSet,
-    pub fence: UnixMs,
-}
-
-/// A reply that showed a lease with no status.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Blank {
-    worker: WorkerId,
-    version: Version,
-    date: UnixMs,
-}
 
 /// How far a blank lease has come on its way to a mark.
 #[derive(Clone, Copy, Debug)]
