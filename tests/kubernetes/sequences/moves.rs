@@ -53,10 +53,13 @@ fn an_idle_pod_on_a_database_takes_no_further_segment_under_an_old_floor() -> Re
         let pod = t.start_pod(pod_with_secrets(t, &[&database.name()])).await?;
         assert_eq!(next(&pod, "orders").await?, 1);
 
+        // Recording its segment is the last that the pod does with the counter.
+        let counter = format!("{}.orders", t.name);
+        t.wait_for("IdCounter", &counter, |counter| counter["status"]["seen"].as_u64() > Some(100)).await?;
         edit(t, "orders", json!({"floor": FLOOR})).await?;
-        t.wait_for("IdCounter", &format!("{}.orders", t.name), |counter| counter["status"]["floor"] == FLOOR).await?;
-        // Being idle is the point: a pod may go by what it read of the counter for 10 s.
-        tokio::time::sleep(std::time::Duration::from_secs(11)).await;
+        t.wait_for("IdCounter", &counter, |counter| counter["status"]["floor"] == FLOOR).await?;
+        // Being idle is the point: a pod may go by what it read of the counter for 5 s.
+        tokio::time::sleep(std::time::Duration::from_secs(6)).await;
         let values = ask(&pod, "orders", 300).await?.numbers()?;
         assert!(values.iter().all(|value| *value <= 100 || *value >= FLOOR), "{values:?}");
         Ok(())
