@@ -120,7 +120,12 @@ impl Writer {
 
     async fn create(&self, name: &str, settings: CounterSpec) -> Result<IdCounter, ApiError> {
         let counter = IdCounter::new(name, IdCounterSpec { settings });
-        bounded(self.counters.create(&PostParams::default(), &counter)).await.inspect_err(|_| self.quota.release(name))
+        let created = bounded(self.counters.create(&PostParams::default(), &counter)).await;
+        // A counter that is there already, unseen by the watch, still takes its room.
+        if created.as_ref().is_err_and(|error| !error.is_lost_race()) {
+            self.quota.release(name);
+        }
+        created
     }
 
     fn sequences(&self, sequence: &IdSequence) -> Api<IdSequence> {
