@@ -4,10 +4,12 @@
 # Add to these lists; nothing else needs to know.
 DEBIAN_PACKAGES=(
   build-essential curl faketime jq libfaketime procps shellcheck
-  mariadb-server postgresql redis-server redis-tools
+  mariadb-server pgbouncer postgresql redis-server redis-tools
   prometheus python3-psycopg2
 )
 CONDA_PACKAGES=(actionlint=1.7.12 cargo-deny=0.19.0)
+# The stores that Debian lacks.
+STORE_PACKAGES=(mysql-client=9.6.0 mysql-server=9.6.0 valkey-server=9.1.0)
 # What runs and lints examples/ and tests/clients/. Node's linters are pinned in examples/node/package-lock.json.
 LANGUAGE_PACKAGES=(
   checkstyle=13.3.0 go-nocgo=1.26.3 nodejs=22.22.3
@@ -24,7 +26,7 @@ TOOLS=${SNOWLEASE_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/snowlease}
 KUBERNETES_TOOLS=$TOOLS/kubernetes-$KUBERNETES_VERSION
 HELM_TOOLS=$TOOLS/helm-$HELM_VERSION
 PROGRAMS=$TOOLS/programs
-export SNOWLEASE_LANGUAGES=$TOOLS/languages
+export SNOWLEASE_LANGUAGES=$TOOLS/languages SNOWLEASE_STORES=$TOOLS/stores
 
 install_debian() {
   local package missing=() as_root=()
@@ -56,6 +58,7 @@ install_conda() {
 install_test_tools() {
   install_debian "${DEBIAN_PACKAGES[@]}"
   install_conda "$PROGRAMS" "${CONDA_PACKAGES[@]}"
+  install_conda "$SNOWLEASE_STORES" "${STORE_PACKAGES[@]}"
   install_conda "$TOOLS/helm-$OLDEST_HELM" "kubernetes-helm=$OLDEST_HELM"
   install_conda "$SNOWLEASE_LANGUAGES/common" "${LANGUAGE_PACKAGES[@]}"
   install_conda "$SNOWLEASE_LANGUAGES/java8" openjdk=8.0.472

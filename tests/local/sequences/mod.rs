@@ -1,6 +1,10 @@
 //! Sequences in local mode, in its own folder and in real databases.
 
 mod counting;
+mod forgetting;
+mod gaps;
+mod guest;
+mod logins;
 mod redis;
 mod serials;
 mod sql;
@@ -51,6 +55,13 @@ async fn serve(sequences: Value, store: Option<&Store>) -> Result<Server> {
         mount(&server, &store.name(), store.secret())?;
     }
     server.launch().await?;
+    Ok(server)
+}
+
+/// A server whose Secret reaches `store` at these hosts.
+async fn serve_at(sequences: Value, store: &Store, hosts: &str) -> Result<Server> {
+    let server = serve(sequences, None).await?;
+    mount(&server, &store.name(), store.secret_at(hosts))?;
     Ok(server)
 }
 

@@ -75,7 +75,7 @@ async fn postgresql_shares_both_tables_with_the_old_sql() -> Result<()> {
 
 #[tokio::test]
 async fn mariadb_shares_both_tables_with_the_old_sql() -> Result<()> {
-    shares_both_tables_with_the_old_sql(Kind::MySQL).await
+    shares_both_tables_with_the_old_sql(Kind::MariaDB).await
 }
 
 async fn names_each_fault_and_survives_a_restore(kind: Kind) -> Result<()> {
@@ -92,7 +92,7 @@ async fn names_each_fault_and_survives_a_restore(kind: Kind) -> Result<()> {
     for key in [hostile, "word"] {
         check_problem(ask(&server, key, 1).await?, 503, "store-misconfigured", "no row")?;
     }
-    let narrow = if kind == Kind::MySQL { "MODIFY max_id smallint" } else { "ALTER max_id TYPE smallint" };
+    let narrow = if kind == Kind::MariaDB { "MODIFY max_id smallint" } else { "ALTER max_id TYPE smallint" };
     store.run(&format!("ALTER TABLE id_allocation {narrow};")).await?;
     check_problem(ask(&server, "101", 5000).await?, 503, "store-misconfigured", "ut of range")?;
 
@@ -115,7 +115,7 @@ async fn postgresql_has_each_fault_named_and_a_restore_skipped() -> Result<()> {
 
 #[tokio::test]
 async fn mariadb_has_each_fault_named_and_a_restore_skipped() -> Result<()> {
-    names_each_fault_and_survives_a_restore(Kind::MySQL).await
+    names_each_fault_and_survives_a_restore(Kind::MariaDB).await
 }
 
 #[tokio::test]

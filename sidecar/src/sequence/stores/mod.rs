@@ -116,3 +116,27 @@ fn fault(fault: StoreFault, cause: impl Into<String>) -> StoreError {
 fn driver_panicked() -> StoreError {
     fault(StoreFault::Unreachable, "its driver failed on what the server sent; the log says where")
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+
+    use super::*;
+
+    /// Runs itself again, as the process that panics.
+    #[test]
+    fn only_a_panic_on_the_drivers_thread_is_survived() {
+        if let Ok(thread) = std::env::var("PANIC_ON") {
+            abort_on_panics_outside_drivers();
+            return assert!(std::thread::Builder::new().name(thread).spawn(|| panic!()).unwrap().join().is_err());
+        }
+        let folder = tempfile::tempdir().unwrap();
+        let panic_on = |thread| {
+            let mut again = std::process::Command::new(std::env::current_exe().unwrap());
+            again.arg("only_a_panic_on_the_drivers_thread").env("PANIC_ON", thread).current_dir(&folder);
+            again.output().unwrap().status
+        };
+        assert!(panic_on(THREAD).success());
+        assert_eq!(panic_on("control").signal(), Some(libc::SIGABRT));
+    }
+}

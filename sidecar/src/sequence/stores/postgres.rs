@@ -88,7 +88,7 @@ impl Connection {
         };
         let rows = self.run(&statements).await?;
         let row = only_row(&rows)?;
-        layout.stands(column(row, 0), column(row, 1))
+        layout.stands(column(row, 0), column(row, 1).ok_or_else(|| Failure::no_identity("it answered NULL"))?)
     }
 
     /// Returns the rows of the last statement, once the transaction is committed.

@@ -53,8 +53,8 @@ impl Layout {
         Ok(StoreReply::Added { stood })
     }
 
-    pub fn stands(self, max_id: Option<&str>, identity: Option<&str>) -> Result<StoreReply, Failure> {
-        let identity = Identity(identity.ok_or_else(|| Failure::no_identity("it answered NULL"))?.into());
+    pub fn stands(self, max_id: Option<&str>, identity: &str) -> Result<StoreReply, Failure> {
+        let identity = Identity(identity.into());
         Ok(StoreReply::Stands(Sighting { next: self.count(max_id)?, identity, has_noticed_loss: false }))
     }
 

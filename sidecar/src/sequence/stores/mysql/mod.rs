@@ -20,9 +20,10 @@ use super::{Place, driver_panicked, fault};
 use tunnel::{Carrier, Tunnel};
 
 /// The server's start time is in the upper bits of `UUID_SHORT()`, and a count of its calls in the lower 24, which
-/// overflows into them. So additions use the value that their session has, and only a look calls it again. MariaDB
-/// skips a comment with this version number.
-const RUN: &str = "CONCAT(UUID_SHORT() >> 24, '-', \
+/// overflows into them. So additions use the value that their session has, and only a look calls it again.
+///
+/// It is NULL in the server's first second, in which a later run could still start. MariaDB skips the inner comment.
+const RUN: &str = "CONCAT(IF(((UUID_SHORT() >> 24) & 4294967295) = UNIX_TIMESTAMP(), NULL, UUID_SHORT() >> 24), '-', \
     LEFT(SHA2(CONCAT_WS(' ', /*!50700 @@server_uuid, */ @@server_id, @@hostname, @@port, @@datadir), 256), 32))";
 /// An administrator's writes would succeed on a replica that is only `read_only`.
 const IS_WRITABLE: &str = "(CONCAT(@@read_only) IN ('0', 'OFF') AND CONCAT(@@innodb_read_only) IN ('0', 'OFF'))";
@@ -119,7 +120,7 @@ impl Connection {
         if column(row, 2) != Some("1") {
             return Err(Failure::read_only());
         }
-        layout.stands(column(row, 0), column(row, 1))
+        layout.stands(column(row, 0), column(row, 1).ok_or_else(|| Failure::busy("it has only just started"))?)
     }
 
     /// Only the last of the statements has rows.
