@@ -56,7 +56,9 @@ const SENSITIVE: [&str; 28] = [
 /// And so may one that begins with one of these.
 const SENSITIVE_STARTS: [&str; 9] = ["db", "port", "addr", "ca", "role", "select", "master", "target", "servername"];
 /// These only sound so.
-const HARMLESS: [&str; 15] = [
+const HARMLESS: [&str; 17] = [
+    "allownativepasswords",
+    "usepipelineauth",
     "timeout",
     "keepalive",
     "cache",
@@ -153,6 +155,9 @@ impl Parameters {
                 None => return Err(self.refusal(&name)),
             },
             ("sslcertreqs" | "verifypeer", "none" | "certnone", _) => name_mode(Security::Required),
+            ("sslfactory", "orgpostgresqlsslnonvalidatingfactory", _) => name_mode(Security::Required),
+            ("sslaccept", "acceptinvalidcerts", _) => name_mode(Security::Required),
+            ("sslaccept", "strict", _) => name_mode(Security::VerifiedName),
             ("verifypeer", "ca", _) => name_mode(Security::VerifiedAuthority),
             ("sslcertreqs" | "verifypeer", "required" | "certrequired" | "full", _) => {
                 name_mode(Security::VerifiedName)
@@ -170,8 +175,8 @@ impl Parameters {
             ("enabledtlsprotocols" | "tlsversions" | "enabledsslprotocolsuites", ..) if word.contains("tlsv12") => {}
             ("sslminprotocolversion", "tlsv1" | "tlsv11" | "tlsv12", _) => {}
             // Older sidecars go by the path alone. Were these to override it, two pods would count in two places.
-            ("database" | "db" | "dbname", ..) if Some(value) == context.database => {}
-            ("database" | "db" | "dbname", ..) => return Err(UrlError::DatabaseParameter),
+            ("database" | "databasename" | "db" | "dbname", ..) if Some(value) == context.database => {}
+            ("database" | "databasename" | "db" | "dbname", ..) => return Err(UrlError::DatabaseParameter),
             ("schema", ..) if is_postgres && value == "public" => self.schema = Some(value.into()),
             _ if is_postgres && ["currentschema", "search_path"].contains(&&*written.to_ascii_lowercase()) => {
                 self.schema = Some(value.into());

@@ -95,7 +95,8 @@ impl Pool {
     /// `None` if a connection is on its way: one that is being made, or one that is at work.
     fn try_take(self: &Arc<Self>) -> Result<Option<Pooled>, StoreError> {
         let (mut state, now) = (self.state(), clock::mono());
-        if state.secret.as_ref().is_none_or(|(read, _)| now - *read >= SECRET_LIFE_MS || state.idle.is_empty()) {
+        let has_no_connection = state.idle.is_empty() && state.working == 0;
+        if has_no_connection || state.secret.as_ref().is_none_or(|(read, _)| now - *read >= SECRET_LIFE_MS) {
             state.note_secret(Address::read(&self.secret, self.kind), now);
         }
         if let Some(pooled) = state.idle.pop() {

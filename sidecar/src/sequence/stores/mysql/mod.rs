@@ -153,7 +153,9 @@ fn why_panicked(address: &Address) -> StoreError {
 
 fn no_login(error: Error) -> NoLogin {
     let unsupported = |method: &str| {
-        NoLogin::AtAll(fault(StoreFault::Denied, format!("its user logs in with {method}, which is not supported")))
+        // MySQL answers for an unknown user as if it had a method, picked at random.
+        let cause = format!("{LOGIN_REFUSED}: its user is unknown, or logs in with {method}, which is not supported");
+        NoLogin::AtAll(fault(StoreFault::Denied, cause))
     };
     match &error {
         Error::Server(ServerError { code: 3159, .. }) => NoLogin::ThisWay(Failure::from(error).into_error()),
