@@ -37,7 +37,8 @@ fn many_pods_draw_from_all_four_stores_through_outages_and_a_rolling_restart() -
         // The step may grow, but not so far that fetches become rare.
         let spec = json!({"step": 10, "maxStep": scaled(10, 100)});
         create_ready(t, "cluster", spec.clone()).await?;
-        let mut stores = try_join_all([Kind::PostgreSQL, Kind::MariaDB, Kind::Redis].map(|k| start_store(t, k))).await?;
+        let mut stores =
+            try_join_all([Kind::PostgreSQL, Kind::MariaDB, Kind::Redis].map(|k| start_store(t, k))).await?;
         for store in &stores {
             let name = store.name();
             if store.kind != Kind::Redis {

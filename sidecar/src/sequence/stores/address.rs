@@ -169,7 +169,8 @@ fn security(parameters: &Parameters, kind: StoreKind, has_authority: bool) -> Re
         Security::VerifiedAuthority if has_authority => Ok(asked),
         _ if has_authority => Ok(Security::VerifiedName),
         Security::VerifiedAuthority | Security::VerifiedName => Err(UrlError::NoAuthority),
-        _ if parameters.names_authority && asked != Security::Disabled => Err(UrlError::NoAuthority),
+        Security::Disabled if parameters.mode.or(parameters.switch).is_some() => Ok(asked),
+        _ if parameters.names_authority => Err(UrlError::NoAuthority),
         // Redis has TLS on a port of its own, so there is nothing to negotiate.
         Security::Allowed | Security::Preferred if !kind.is_sql() => Ok(Security::Disabled),
         _ => Ok(asked),

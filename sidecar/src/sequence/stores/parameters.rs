@@ -89,6 +89,8 @@ pub struct Parameters {
     /// Whether it names a file of authorities, which the Secret's ca.crt must stand in for.
     pub names_authority: bool,
     pub ignored: Vec<String>,
+    /// With an unescaped `?` or `&`, a piece of a password looks like a name.
+    hides_names: bool,
 }
 
 /// What the rest of the URL says.
@@ -100,11 +102,14 @@ pub struct Context<'a> {
 
 impl Parameters {
     pub fn read(query: &str, context: &Context) -> Result<Self, UrlError> {
-        let mut parameters = Self::default();
+        let mut parameters = Self { hides_names: query.contains('@'), ..Self::default() };
         for (name, value) in url::form_urlencoded::parse(query.as_bytes()) {
             match &*letters(&name) {
                 "user" | "username" => parameters.username = Some(value.into()),
-                "password" => parameters.password = Some(value.into()),
+                "password" => {
+                    parameters.password = Some(value.into());
+                    parameters.hides_names = true;
+                }
                 // Some write `;` or a second `?` between parameters, or escape the whole query once too often.
                 _ => {
                     for pair in unescaped(&format!("{name}={value}")).split(['&', ';', '?']) {
@@ -113,10 +118,6 @@ impl Parameters {
                     }
                 }
             }
-        }
-        // What follows an unescaped `&` in a password looks like a name.
-        if parameters.password.is_some() {
-            parameters.ignored.fill("(hidden)".into());
         }
         Ok(parameters)
     }
@@ -183,14 +184,14 @@ impl Parameters {
             }
 
             _ if is_sensitive(&name) => return Err(self.refusal(&name)),
-            _ => self.ignored.push(name),
+            _ => self.ignored.push(if self.hides_names { "(hidden)".into() } else { name }),
         }
         Ok(())
     }
 
     fn refusal(&self, name: &str) -> UrlError {
-        // A long name, or one after a password, may hold a piece of a credential.
-        let is_safe_to_show = self.password.is_none() && name.len() <= 40 && !name.starts_with("password");
+        // A name that has lost its `=` holds its value.
+        let is_safe_to_show = !self.hides_names && name.len() <= 40 && !name.contains("pass");
         let sensitive = SENSITIVE.iter().chain(&SENSITIVE_STARTS).find(|word| name.contains(**word));
         UrlError::Parameter(if is_safe_to_show { name.into() } else { format!("*{}*", sensitive.unwrap_or(&"")) })
     }
