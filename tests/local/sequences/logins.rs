@@ -156,9 +156,10 @@ async fn mysql_takes_its_logins_urls_and_triggers_and_its_drivers_panic_stops_no
 
     // The certificates that MySQL makes for itself name no host.
     let file = |name| store.path("data").join(name).display().to_string();
-    let (certificate, key) = (file("server-cert.pem"), file("server-key.pem"));
-    store.run(&format!("SET GLOBAL ssl_cert = '{certificate}', ssl_key = '{key}'; ALTER INSTANCE RELOAD TLS;")).await?;
-    let authority = json!({"ca.crt": std::fs::read_to_string(file("ca.pem"))?});
+    let (signer, certificate, key) = (file("ca.pem"), file("server-cert.pem"), file("server-key.pem"));
+    let files = format!("ssl_ca = '{signer}', ssl_cert = '{certificate}', ssl_key = '{key}'");
+    store.run(&format!("SET GLOBAL {files}; ALTER INSTANCE RELOAD TLS;")).await?;
+    let authority = json!({"ca.crt": std::fs::read_to_string(signer)?});
     check_serves(&store, merged(unverified(&store, "sslMode=VERIFY_CA"), authority)).await?;
 
     store.run(&format!("ALTER USER {USER} IDENTIFIED BY '{PASSWORD}' REQUIRE NONE;")).await?;

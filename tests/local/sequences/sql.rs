@@ -99,8 +99,8 @@ async fn names_each_fault_and_survives_a_restore(kind: Kind) -> Result<()> {
     assert_eq!(next(&server, "orders", 2).await?, [50, 51]);
     store.run("UPDATE leaf_alloc SET max_id = 51;").await?;
     let skipped = next(&server, "orders", 1).await?;
-    assert!(skipped[0] > 100_000, "{skipped:?}");
-    // A new process knows only what the ceiling's last raise noted.
+    assert_eq!(skipped, [152], "the ceiling is 100 values ahead");
+    // A new process knows only what its counter has noted.
     store.run("UPDATE leaf_alloc SET max_id = 51;").await?;
     restart(&mut server).await?;
     assert!(next(&server, "orders", 1).await? > skipped);
