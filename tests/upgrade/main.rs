@@ -43,7 +43,7 @@ fn released_sidecars_serve_through_an_upgrade_and_beside_new_ones() -> Result<()
         t.install(&released("CHART")?, &old_image, &[]).await?;
         t.create_pool(short_windows(json!({}))).await?;
         let mut stores =
-            try_join_all([Kind::PostgreSQL, Kind::MySQL, Kind::Redis].map(|kind| Store::start(kind, NODE))).await?;
+            try_join_all([Kind::PostgreSQL, Kind::MariaDB, Kind::Redis].map(|kind| Store::start(kind, NODE))).await?;
         let mut load = Load::prepare(t, &stores).await?;
         load::create_sequence(t, "resting", json!({})).await?;
 
