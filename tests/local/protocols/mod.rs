@@ -16,7 +16,7 @@ use snowlease_tests::local::Server;
 const QUOTED_PREFIX: &str = r#"单"SO\"#;
 
 /// A server with both protocols on ports of its choice, and the sequences `order:id`, `odd`, `scarce`, which has nine values
-/// a year, and `quoted`, whose prefix JSON must escape.
+/// a year, `strict`, a strict serial, and `quoted`, whose prefix JSON must escape.
 async fn serve() -> Result<Server> {
     let mut server = prepared()?;
     server.launch().await?;
@@ -28,6 +28,7 @@ fn prepared() -> Result<Server> {
     server.environment.push(("SNOWLEASE_REDIS_PORT".into(), "0".into()));
     let sequence = |name: &str, spec: Value| json!({"apiVersion": "snowlease.dev/v1alpha1", "kind": "IdSequence", "metadata": {"name": name}, "spec": spec});
     let items = [
+        sequence("strict", json!({"mode": "Strict", "serial": {"prefix": "SO"}})),
         sequence("orders", json!({"key": "order:id"})),
         sequence("odd", json!({"offset": 1, "stride": 2})),
         sequence("scarce", json!({"serial": {"pattern": "yyyy", "digits": 1}})),

@@ -50,6 +50,8 @@ async fn a_refused_command_names_its_cause_keeps_the_connection_and_uses_up_noth
         ("INCR", "ERR wrong number of arguments for 'incr'"),
         ("INCRBY snowflake 2", "NEXTID N"),
         ("INCRBY odd 2", "[wrong-sequence-shape]"),
+        ("INCR strict", "[wrong-sequence-shape]"),
+        ("INCRBY strict 5", "[wrong-sequence-shape]"),
         ("INCR nothing", "[unknown-sequence]"),
         ("INCRBY order:id 0", "[bad-count]"),
         ("INCRBY order:id -1", "[bad-count]"),
@@ -61,6 +63,7 @@ async fn a_refused_command_names_its_cause_keeps_the_connection_and_uses_up_noth
         assert!(error.contains(words), "{command}: {error}");
     }
     assert_eq!([client.number("INCR order:id").await?, client.number("INCR odd").await?], [1, 1]);
+    assert!(server.socket().get("/v1/sequences/strict/next").await?.ok()?.trim_end().ends_with("000001"));
     assert_eq!(ids_issued(&server).await?, 0);
     Ok(())
 }

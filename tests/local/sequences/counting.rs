@@ -1,8 +1,10 @@
 use anyhow::{Result, ensure};
 use serde_json::json;
-use snowlease_tests::eventually;
+use snowlease_tests::command::output;
+use snowlease_tests::local::Server;
+use snowlease_tests::{eventually, program};
 
-use super::{ask, check_problem, define, next, prepared, restart, serve};
+use super::{ask, check_problem, define, next, prepared, restart, serve, status};
 
 #[tokio::test]
 async fn a_sequence_counts_from_its_manifest_and_resumes_above_its_last_value_after_a_kill() -> Result<()> {
@@ -80,6 +82,7 @@ async fn a_bad_manifest_is_refused_at_the_start_with_its_cause() -> Result<()> {
     for (sequences, cause) in [
         (json!({"a": {"serial": {"pattern": "MMdd"}}}), "cannot tell periods apart"),
         (json!({"a": {"serial": {"zone": "Asia/Shangai"}}}), "Asia/Shangai"),
+        (json!({"a": {"offset": 1}}), "offset has no effect without stride"),
         (json!({"a": {"key": "order id"}}), "no spaces"),
         (json!({"a": {"serial": {"digit": 4}}}), "unknown field spec.serial.digit"),
         (json!({"a": {}, "b": {"key": "a"}}), "two sequences have the key"),
@@ -123,9 +126,60 @@ async fn no_edit_and_no_damage_restarts_a_count() -> Result<()> {
 async fn a_folder_in_the_first_format_keeps_its_count() -> Result<()> {
     let mut server = prepared(json!({"orders": {"key": "order:id", "offset": 1, "stride": 3}}))?;
     let sample = snowlease_tests::in_repository("tests/local/sequences/sample/.");
-    snowlease_tests::command::output(tokio::process::Command::new("cp").arg("-R").arg(sample).arg(server.folder()))
+    output(tokio::process::Command::new("cp").arg("-R").arg(sample).arg(server.folder()))
         .await?;
     server.launch().await?;
     assert_eq!(next(&server, "order:id", 1).await?, [460]);
     Ok(())
+}
+
+#[tokio::test]
+async fn a_batch_that_does_not_fit_is_refused_and_uses_up_nothing() -> Result<()> {
+    let mut server = serve(json!({"orders": {"max": 50_000}, "bills": {"serial": {"digits": 4}}}), None).await?;
+    let mut firsts = Vec::new();
+    for (key, status) in [("orders", 409), ("bills", 503)] {
+        firsts.push(next(&server, key, 1).await?[0]);
+        check_problem(ask(&server, key, 100_000).await?, status, "sequence-exhausted", "too few")?;
+    }
+    // A new process has nothing in hand, like another pod.
+    restart(&mut server).await?;
+    assert!(next(&server, "orders", 49_000).await?[0] < firsts[0] + 1000);
+    assert_eq!(next(&server, "bills", 9000).await?.len(), 9000);
+    Ok(())
+}
+
+#[tokio::test]
+async fn idle_keys_make_room_for_more_than_a_sidecar_holds_and_count_on() -> Result<()> {
+    let keys: Vec<_> = (0..1030).map(|number| format!("tenant-{number}")).collect();
+    let server = serve(keys.iter().map(|key| (key.clone(), json!({}))).collect(), None).await?;
+    for key in &keys {
+        assert_eq!(next(&server, key, 1).await?, [1], "{key}");
+    }
+    assert_eq!(server.socket().status().await?["sequences"].as_object().map(|held| held.len()), Some(1024));
+    assert_eq!(next(&server, "tenant-0", 1).await?, [1001]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_server_is_ready_only_once_it_holds_the_sequences_that_it_prefetches() -> Result<()> {
+    let ready = async |server: &Server, wait| {
+        let mut command = tokio::process::Command::new(program("snowlease")?);
+        output(command.args(["ready", "--wait", wait, "--local"]).arg(server.folder())).await
+    };
+    let mut server = prepared(json!({"orders": {}, "bills": {"mode": "Strict"}}))?;
+    server.arguments.extend(["--prefetch".into(), "orders, bills,".into()]);
+    server.launch().await?;
+    ready(&server, "2m").await?;
+    assert_eq!(status(&server, "orders").await?["held"], 1000);
+    assert_eq!([next(&server, "orders", 1).await?, next(&server, "bills", 1).await?], [[1], [1]]);
+    assert_eq!(status(&server, "orders").await?["fetches"], 1);
+
+    server.arguments.extend(["--prefetch".into(), "ordres".into()]);
+    restart(&mut server).await?;
+    eventually("the probe to name the cause", async || {
+        let refusal = ready(&server, "0").await.expect_err("it is ready").to_string();
+        ensure!(refusal.contains(r#"waiting for the sequence "ordres": no IdSequence"#), "{refusal}");
+        Ok(())
+    })
+    .await
 }

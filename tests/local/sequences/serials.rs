@@ -5,7 +5,7 @@ use snowlease_tests::clock::{FakeClock, now_ms};
 use snowlease_tests::local::Server;
 use snowlease_tests::stores::{Kind, Store};
 
-use super::{ask, check_problem, mount, prepared, restart, start_store};
+use super::{ask, check_problem, define, mount, prepared, restart, start_store};
 
 fn set(clock: &FakeClock, time: &str) -> Result<()> {
     clock.set_offset_ms(time.parse::<jiff::Timestamp>()?.as_millisecond() - now_ms())
@@ -74,5 +74,19 @@ async fn callers_racing_past_the_last_six_digit_count_get_an_error_and_never_a_w
     set(&clock, "2030-01-02T00:00:01Z")?;
     restart(&mut server).await?;
     assert_eq!(serial(&server).await?, "20300102999900");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_serial_whose_day_is_full_counts_on_with_more_digits_and_never_with_fewer() -> Result<()> {
+    let spec = |digits| json!({"mode": "Strict", "serial": {"prefix": "SO", "digits": digits}});
+    let (mut server, _clock) = serve_at("2030-01-01T12:00:00Z", spec(2), None).await?;
+    assert!(ask(&server, "orders", 99).await?.ok()?.ends_with("SO2030010199\n"));
+    check_problem(ask(&server, "orders", 1).await?, 503, "sequence-exhausted", "spec.serial.digits")?;
+    define(&server, json!({"orders": spec(4)}))?;
+    restart(&mut server).await?;
+    assert_eq!(serial(&server).await?, "SO203001010100");
+    define(&server, json!({"orders": spec(3)}))?;
+    assert!(restart(&mut server).await.unwrap_err().to_string().contains("under another serial"));
     Ok(())
 }
