@@ -17,9 +17,6 @@ pub use counter_fence::{FencedSequences, fence_sequences};
 pub use lease::{WorkerIdLease, WorkerIdLeaseSpec, WorkerIdLeaseStatus, lease_name};
 pub use pool::{LayoutSpec, Text, WorkerIdPool, WorkerIdPoolSpec, WorkerIdPoolStatus, WorkerIdRange};
 pub use sequence::{COUNTER_ANNOTATION, IdSequence, IdSequenceSpec, IdSequenceStatus};
-pub use snowlease_core::sequence::store::Store;
-pub use snowlease_core::sequence::stored::{StoreKind, Table};
-pub use snowlease_core::sequence::{InvalidSequence, check_key};
 
 /// The pod label that opts in. Its value names the pool.
 pub const POOL_LABEL: &str = "snowlease.dev/pool";

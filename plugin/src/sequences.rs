@@ -3,8 +3,9 @@
 use kube::ResourceExt;
 use kube::api::ListParams;
 use serde::Serialize;
+use snowlease_core::sequence::stored::StoreKind;
+use snowlease_crds::IdSequence;
 use snowlease_crds::api::ApiError;
-use snowlease_crds::{IdSequence, StoreKind};
 
 use crate::cluster::Cluster;
 

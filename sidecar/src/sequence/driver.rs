@@ -50,7 +50,7 @@ impl Shared {
 }
 
 enum Reply {
-    Counter(CounterReply),
+    Counter(Box<CounterReply>),
     Store(Result<StoreReply, StoreError>),
 }
 
@@ -85,7 +85,7 @@ impl Driver {
                 () = self.shared.has_work.notified() => {}
                 () = async { tokio::time::sleep(pause).await }, if timeout.is_some() => {}
                 Some((key, reply)) = self.calls.next() => match reply {
-                    Reply::Counter(reply) => self.shared.lock().handle_counter_reply(&key, reply, clock::read()),
+                    Reply::Counter(reply) => self.shared.lock().handle_counter_reply(&key, *reply, clock::read()),
                     Reply::Store(reply) => self.shared.lock().handle_store_reply(&key, reply, clock::read()),
                 },
             }
@@ -103,7 +103,7 @@ impl Driver {
             }
             Action::CallCounter { key, call } => {
                 let counters = self.counters.clone();
-                let call = async move { (key.clone(), Reply::Counter(counters.call(&key, call).await)) };
+                let call = async move { (key.clone(), Reply::Counter(counters.call(&key, call).await.into())) };
                 self.calls.push(call.boxed());
             }
             Action::CallStore { key, store, counter, call } => {

@@ -77,7 +77,7 @@ impl World<'_> {
         let Cluster { sequence, sequence_version, counter, .. } = &mut self.cluster;
         if let Some(edit) = next_edit(Some(sequence), counter.as_ref(), now) {
             let write = OperatorWrite(edit, *sequence_version, counter.as_ref().map(|counter| counter.version.clone()));
-            return self.queue.after(self.dice.span(60), Event::OperatorWrite(write));
+            return self.queue.after(self.dice.span(60), Event::OperatorWrite(write.into()));
         }
         if let Some(count) = counter.as_ref().and_then(Counter::count) {
             sequence.shown_counter = Some(count.uid.clone());

@@ -42,7 +42,7 @@ enum Call {
 }
 
 enum Reply {
-    Counter(CounterReply),
+    Counter(Box<CounterReply>),
     Store(Result<StoreReply, StoreError>),
 }
 
@@ -66,7 +66,7 @@ enum Event {
         take: Option<usize>,
     },
     Operate,
-    OperatorWrite(OperatorWrite),
+    OperatorWrite(Box<OperatorWrite>),
     /// Someone follows the runbook for a sequence that has stopped.
     Rescue,
     ExpectTrouble(Process),
@@ -87,7 +87,6 @@ struct World<'a> {
 
 pub fn run(dice: &mut Dice, report: &mut Report) {
     let (scenario, spec) = Scenario::choose(dice);
-    trace_start(report, &scenario, &spec);
     let mut world = World {
         queue: Queue::starting_at(START_MS),
         cluster: Cluster::new(spec),
@@ -99,6 +98,7 @@ pub fn run(dice: &mut Dice, report: &mut Report) {
         report,
     };
 
+    trace!(world, "A SEQUENCE: {:?} in {:?}", world.cluster.sequence.spec, world.scenario);
     // The storm lies across the end of a minute, which is a serial's period.
     let storm_ms = world.scenario.storm_ms;
     let storm_end = START_MS + 60_000 + storm_ms / 2;
@@ -115,12 +115,6 @@ pub fn run(dice: &mut Dice, report: &mut Report) {
     }
     world.report.events += u64::from(world.queue.added());
     world.give_verdict();
-}
-
-fn trace_start(report: &mut Report, scenario: &Scenario, spec: &impl std::fmt::Debug) {
-    if let Some(trace) = &mut report.trace {
-        trace.push(format!("A SEQUENCE: {spec:?} in {scenario:?}"));
-    }
 }
 
 impl World<'_> {
@@ -141,7 +135,7 @@ impl World<'_> {
             Event::Arrive { from, call, callers, back_ms } => self.arrive(from, call, callers, back_ms),
             Event::Reply { to, reply, take } => self.deliver(to, reply, take),
             Event::Operate => self.operate(),
-            Event::OperatorWrite(write) => self.apply(write),
+            Event::OperatorWrite(write) => self.apply(*write),
             Event::Rescue => self.rescue(),
             Event::ExpectTrouble(process) => self.expect_trouble(process),
             Event::Calm => {

@@ -172,7 +172,7 @@ impl World<'_> {
         let (fate, failure) = match call {
             Call::Counter(_) => (
                 self.scenario.to_cluster.fate(self.now() < self.cluster.down_until, self.dice),
-                Reply::Counter(Err(CounterError::Unreachable(String::new()))),
+                Reply::Counter(Err(CounterError::Unreachable(String::new())).into()),
             ),
             Call::Store { .. } => (
                 self.scenario.to_store.fate(false, self.dice),
@@ -234,7 +234,7 @@ impl World<'_> {
             }
             self.judge_swap(&before, advance);
         }
-        (Reply::Counter(counter.map(|counter| (counter, UnixMs(now - now % 1_000)))), taken)
+        (Reply::Counter(counter.map(|counter| (counter, UnixMs(now - now % 1_000))).into()), taken)
     }
 
     pub(super) fn deliver(&mut self, to: Process, reply: Reply, take: Option<usize>) {
@@ -244,7 +244,7 @@ impl World<'_> {
             return;
         }
         match reply {
-            Reply::Counter(reply) => client.handle_counter_reply(KEY, reply, now),
+            Reply::Counter(reply) => client.handle_counter_reply(KEY, *reply, now),
             Reply::Store(reply) => client.handle_store_reply(KEY, reply, now),
         }
         take.into_iter().for_each(|take| self.judge.note_delivery(take));

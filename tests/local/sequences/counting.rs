@@ -126,8 +126,7 @@ async fn no_edit_and_no_damage_restarts_a_count() -> Result<()> {
 async fn a_folder_in_the_first_format_keeps_its_count() -> Result<()> {
     let mut server = prepared(json!({"orders": {"key": "order:id", "offset": 1, "stride": 3}}))?;
     let sample = snowlease_tests::in_repository("tests/local/sequences/sample/.");
-    output(tokio::process::Command::new("cp").arg("-R").arg(sample).arg(server.folder()))
-        .await?;
+    output(tokio::process::Command::new("cp").arg("-R").arg(sample).arg(server.folder())).await?;
     server.launch().await?;
     assert_eq!(next(&server, "order:id", 1).await?, [460]);
     Ok(())

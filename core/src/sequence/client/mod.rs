@@ -10,6 +10,7 @@ mod debt;
 mod health;
 mod lane;
 mod lookups;
+mod pacing;
 mod queue;
 mod snapshot;
 #[cfg(test)]

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use snowlease_crds::check_key;
+use snowlease_core::sequence::check_key;
 
 use super::quantity::{self, Resource};
 use super::sidecar::{Resources, Template};

@@ -13,6 +13,7 @@ use super::backoff::{Backoff, Motive};
 use super::calls::{Action, Caller, Context, CounterCall};
 use super::debt::Debt;
 use super::health::Health;
+use super::pacing::Pacing;
 use super::queue::Queue;
 use super::snapshot::{Sent, Snapshot};
 use super::usage::Usage;
@@ -119,7 +120,7 @@ pub struct Lane<C> {
     attempt: Option<(Mono, u32)>,
     backoff: Backoff,
     debt: Option<Debt>,
-    upkeep: upkeep::Pacing,
+    upkeep: Pacing,
 }
 
 impl<C: Caller> Lane<C> {
@@ -148,7 +149,7 @@ impl<C: Caller> Lane<C> {
             attempt: None,
             backoff: Backoff::default(),
             debt: None,
-            upkeep: upkeep::Pacing::default(),
+            upkeep: Pacing::default(),
         }
     }
 

@@ -3,33 +3,11 @@
 use super::{Errand, Freshness, Lane};
 use crate::clock::Reading;
 use crate::sequence::client::calls::{Caller, Context, CounterCall};
+use crate::sequence::client::pacing::{BETWEEN_PAYMENTS_MS, BETWEEN_REPORTS_MS};
 use crate::time::Mono;
 
 /// A swap from an older snapshot would most likely lose, where several pods draw.
 const SWAPPABLE_MS: i64 = 1000;
-const BETWEEN_PAYMENTS_MS: i64 = 250;
-const BETWEEN_REPORTS_MS: i64 = 5000;
-const LONGEST_PAUSE_MS: i64 = 10_000;
-
-#[derive(Default)]
-pub struct Pacing {
-    failures: u32,
-    retry_at: Mono,
-    next_payment: Mono,
-    next_report: Mono,
-}
-
-impl Pacing {
-    pub fn note_answer(&mut self) {
-        self.failures = 0;
-    }
-
-    pub fn note_failure(&mut self, is_conflict: bool, now: Mono, rng: &mut fastrand::Rng) {
-        self.failures = if is_conflict { 0 } else { self.failures + 1 };
-        let longest = (BETWEEN_PAYMENTS_MS << self.failures.min(8)).min(LONGEST_PAUSE_MS);
-        self.retry_at = now + rng.i64(0..longest);
-    }
-}
 
 impl<C: Caller> Lane<C> {
     /// Makes the next call, or says when it is due. A process that is stopping has no time to pace itself.
