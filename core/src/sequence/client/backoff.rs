@@ -8,7 +8,7 @@ const LONGEST_WITHOUT_CALLERS_MS: i64 = 15_000;
 /// A probe writes nothing, so it can succeed where a fetch fails. It must not outvote callers who keep failing.
 const PROBE_DELAY_MS: i64 = 5000;
 /// A crowd that makes an attempt take some time needs about this many times as long to get through one by one.
-const CROWD_SPANS: i64 = 3;
+const CROWD_SPANS: i64 = 4;
 
 /// Why a fetch is wanted.
 #[derive(Clone, Copy)]
@@ -60,8 +60,7 @@ impl Backoff {
         let crowd_ends = *self.crowd_ends.insert(self.crowd_ends.map_or(estimate, |earlier| earlier.max(estimate)));
         // A pod tries more often as its callers' time runs out, so that the unlucky do not starve.
         let span = (crowd_ends - now).min(time_left_ms / 3).max(5);
-        // Those who lose again will fill the later part of the span. Leaning early keeps the rate of attempts even.
-        let retry = now + rng.i64(0..span).min(rng.i64(0..span));
+        let retry = now + rng.i64(0..span);
         self.pause = Some((retry, retry));
     }
 }

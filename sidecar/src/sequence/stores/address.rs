@@ -11,11 +11,11 @@ use snowlease_core::sequence::store::{StoreError, StoreFault};
 use snowlease_core::sequence::stored::StoreKind;
 use url::Url;
 
-use super::fault;
+use super::failure::fault;
 use super::parameters::{Context, Parameters, Security};
+use super::url_error::{MAX_URL_LEN, UrlError};
 
 const MAX_HOSTS: usize = 8;
-const MAX_URL_LEN: usize = 8192;
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct Address {
@@ -38,22 +38,6 @@ pub struct Address {
 pub struct Host {
     pub name: String,
     pub port: u16,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum UrlError {
-    #[error("is not of the form {0}://USER:PASSWORD@HOST:PORT/DATABASE, with special characters encoded")]
-    Malformed(&'static str),
-    #[error("is longer than {MAX_URL_LEN} bytes")]
-    TooLong,
-    #[error("has more hosts than {0}")]
-    TooManyHosts(usize),
-    #[error("has the parameter {0}, which may choose data or security, and is not supported or not with this value")]
-    Parameter(String),
-    #[error("chooses its database by a parameter, and not by its path, as in HOST:PORT/DATABASE")]
-    DatabaseParameter,
-    #[error("asks for a verified server, but there is no key ca.crt to verify it with")]
-    NoAuthority,
 }
 
 impl Address {

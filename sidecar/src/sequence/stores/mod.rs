@@ -5,14 +5,17 @@
 
 mod address;
 mod connection;
+mod failure;
 mod mysql;
 mod parameters;
+mod place;
 mod pool;
 mod postgres;
 mod redis;
 mod socket;
 mod sql;
 mod tls;
+mod url_error;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -23,20 +26,13 @@ use snowlease_core::sequence::store::{Store, StoreCall, StoreError, StoreFault, 
 use snowlease_core::sequence::stored::StoreKind;
 use tokio::runtime::{Builder, Handle};
 
+use failure::{driver_panicked, fault};
+pub use place::Place;
 use pool::Pool;
 
 const THREAD: &str = "stores";
 /// For a whole call, with its wait for a connection.
 const CALL_LIMIT: Duration = Duration::from_secs(30);
-
-/// Which count of a store is meant.
-#[derive(Clone)]
-pub struct Place {
-    pub store: Store,
-    pub key: Arc<str>,
-    /// The UID of the counter whose ceiling guards it.
-    pub counter: String,
-}
 
 pub struct Stores {
     secrets: PathBuf,
@@ -107,14 +103,6 @@ pub fn abort_on_panics_outside_drivers() {
             std::process::abort();
         }
     }));
-}
-
-fn fault(fault: StoreFault, cause: impl Into<String>) -> StoreError {
-    StoreError { fault, cause: cause.into() }
-}
-
-fn driver_panicked() -> StoreError {
-    fault(StoreFault::Unreachable, "its driver failed on what the server sent; the log says where")
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@
 use percent_encoding::percent_decode_str;
 use snowlease_core::sequence::stored::StoreKind;
 
-use super::address::UrlError;
+use super::url_error::UrlError;
 
 /// How a connection is protected, from the weakest to the strongest. These are libpq's six modes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -13,8 +13,9 @@ use snowlease_core::time::Mono;
 use tokio::sync::Notify;
 
 use super::address::Address;
-use super::connection::{Connection, Failure, run_of};
-use super::{Place, driver_panicked, fault};
+use super::connection::Connection;
+use super::failure::{Failure, driver_panicked, fault};
+use super::place::{Place, run_of};
 use crate::clock;
 
 const MAX_WORKING: usize = 3;

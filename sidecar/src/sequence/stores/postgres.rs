@@ -10,10 +10,11 @@ use tokio_postgres::{Error, SimpleQueryMessage, SimpleQueryRow};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::address::{Address, Host};
-use super::connection::{ANY_RUN, Failure, LOGIN_REFUSED, NO_PERMISSION, NoLogin, root_cause, unreachable};
+use super::failure::{Failure, LOGIN_REFUSED, NO_PERMISSION, NoLogin, fault, root_cause, unreachable};
 use super::parameters::Security;
+use super::place::{ANY_RUN, Place};
 use super::sql::{self, LOCK_LIMIT_S, Layout, STATEMENT_LIMIT_S, hex, only_row};
-use super::{Place, fault, socket, tls};
+use super::{socket, tls};
 
 pub struct Connection {
     client: tokio_postgres::Client,

@@ -14,9 +14,10 @@ use snowlease_core::sequence::stored::Identity;
 use tokio::task::JoinSet;
 
 use super::address::{Address, Host};
-use super::connection::{ANY_RUN, Failure, LOGIN_REFUSED, NO_PERMISSION, NoLogin, unreachable};
+use super::failure::{Failure, LOGIN_REFUSED, NO_PERMISSION, NoLogin, fault, unreachable};
+use super::place::{ANY_RUN, Place};
 use super::socket::{self, Stream};
-use super::{Place, fault, tls};
+use super::tls;
 
 const SCRIPT: &str = include_str!("redis.lua");
 

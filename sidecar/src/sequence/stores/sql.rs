@@ -8,7 +8,7 @@ use std::fmt::Write;
 use snowlease_core::sequence::store::{Add, Sighting, StoreReply};
 use snowlease_core::sequence::stored::{Identity, Table};
 
-use super::connection::Failure;
+use super::failure::Failure;
 
 /// Short, so that a locked row does not keep a connection from the other rows.
 pub const LOCK_LIMIT_S: u32 = 1;

@@ -15,8 +15,7 @@ use x509_cert::der::oid::db::{rfc4519::COMMON_NAME, rfc5280::ID_CE_SUBJECT_ALT_N
 use x509_cert::der::{Decode, Encode};
 
 use super::address::{Address, Host};
-use super::connection::{NoLogin, root_cause, unreachable};
-use super::fault;
+use super::failure::{NoLogin, fault, root_cause, unreachable};
 use super::parameters::Security;
 use super::socket::Stream;
 

@@ -14,9 +14,9 @@ use snowlease_core::sequence::store::{StoreCall, StoreError, StoreFault, StoreRe
 use snowlease_core::sequence::stored::Table;
 
 use super::address::{Address, Host};
-use super::connection::{ANY_RUN, Failure, LOGIN_REFUSED, NO_PERMISSION, NoLogin, unreachable};
+use super::failure::{Failure, LOGIN_REFUSED, NO_PERMISSION, NoLogin, driver_panicked, fault, unreachable};
+use super::place::{ANY_RUN, Place};
 use super::sql::{self, LOCK_LIMIT_S, Layout, STATEMENT_LIMIT_S, hex, only_row};
-use super::{Place, driver_panicked, fault};
 use tunnel::{Carrier, Tunnel};
 
 /// The server's start time is in the upper bits of `UUID_SHORT()`, and a count of its calls in the lower 24, which

@@ -12,7 +12,7 @@ use tokio::net::{TcpListener, TcpStream, UnixListener};
 use tokio::task::JoinSet;
 
 use crate::sequence::stores::address::{Address, Host};
-use crate::sequence::stores::connection::NoLogin;
+use crate::sequence::stores::failure::NoLogin;
 use crate::sequence::stores::parameters::Security;
 use crate::sequence::stores::socket::{self, Stream};
 use crate::sequence::stores::tls;
