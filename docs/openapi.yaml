@@ -313,6 +313,8 @@ components:
               conflicts: {type: integer}
               failedFetches: {type: integer}
               problem: {type: [string, "null"], description: Why the last fetch failed.}
+              failing: {type: boolean, description: "Whether its fetches fail for good, or have for 10 seconds."}
+              awaited: {type: boolean, description: Whether it is prefetched and the app's start still waits for it.}
     Problem:
       type: object
       required: [type, title, status, code, detail, remedy]

@@ -276,6 +276,18 @@ fn a_count_moves_to_another_store_only_with_a_new_floor_and_starts_there_at_the_
 }
 
 #[test]
+fn a_counter_that_comes_back_from_before_its_count_left_a_database_needs_a_floor() {
+    let mut objects = Objects::used(json!({"store": {"type": "PostgreSQL", "secret": "leaf"}}));
+    let backup = objects.counter.clone();
+    assert_eq!(objects.edit(json!({"floor": 9000})), "9000");
+    objects.take_up_to(20_000);
+    objects.counter = backup;
+    objects.restore_counter(true);
+    objects.restore_sequence();
+    assert_eq!(objects.shows(), "CountLost");
+}
+
+#[test]
 fn a_secret_can_be_renamed_and_the_count_then_skips_to_the_ceiling() {
     let mut objects = Objects::used(json!({"store": {"type": "MySQL", "secret": "old"}}));
     assert_eq!(objects.edit(json!({"store": {"type": "MySQL", "secret": "new"}})), ">=5000");

@@ -218,7 +218,8 @@ impl fmt::Display for Fence {
         );
         write_sequences(f, &stopped, &self.sequences)?;
         let running = "These sequences go on, because a database has their count. If that database was restored as well,\n\
-                       set spec.floor above every value ever issued before you let pods back in.";
+                       or a count has moved out of it since the snapshot, set spec.floor above every value ever issued\n\
+                       before you let pods back in.";
         write_sequences(f, running, &self.sequences_in_databases)
     }
 }

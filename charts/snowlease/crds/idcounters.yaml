@@ -183,7 +183,8 @@ spec:
                       headroom:
                         description: |-
                           How many values the cluster's ceiling stays ahead of the store. A store that restarts or forgets skips up to
-                          this many. Defaults to 100,000 or a hundredth of all values if less; in Strict mode, to ten minutes of use.
+                          this many, or 20 fetches if that is more. Defaults to 100,000 or a hundredth of all values if less; in Strict
+                          mode, to ten minutes of use.
                         format: int64
                         minimum: 1.0
                         nullable: true

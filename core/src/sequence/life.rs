@@ -173,7 +173,8 @@ fn after_loss(sequence: &Sequence, counter: &Counter, foreign: Option<&String>) 
     count.next = count.next.max(sequence.shown_count).max(1);
     count.succeeds = foreign.cloned();
     // A database has the count itself, durably. Redis is only as safe as the ceiling that went with the counter.
-    if counter.spec.terms.store_kind().is_sql() {
+    // The counter may be from before the count left its database, and then only the sequence says so.
+    if counter.spec.terms.store_kind().is_sql() && sequence.spec.store_kind().is_sql() {
         // The lost counter may have been about to make it jump.
         count.seen = count.seen.max(count.next);
         count.stopped = counter.count().and_then(|count| count.stopped);

@@ -97,7 +97,8 @@ pub struct StoreSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub table: Option<Table>,
     /// How many values the cluster's ceiling stays ahead of the store. A store that restarts or forgets skips up to
-    /// this many. Defaults to 100,000 or a hundredth of all values if less; in Strict mode, to ten minutes of use.
+    /// this many, or 20 fetches if that is more. Defaults to 100,000 or a hundredth of all values if less; in Strict
+    /// mode, to ten minutes of use.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
     pub headroom: Option<i64>,

@@ -14,6 +14,9 @@ use serde_json::Value;
 use snowlease_core::sequence::stored::SequenceSpec;
 use snowlease_crds::{IdCounter, IdSequence, IdSequenceSpec, IdSequenceStatus, WorkerIdLease, WorkerIdPool};
 
+/// In one file. A namespace may have as many sequences by default.
+const MAX_DOCUMENTS: usize = 4096;
+
 /// The sequences of a YAML file, or of the YAML files in a folder. Objects of other kinds are passed over.
 pub fn read(path: &Path) -> anyhow::Result<Vec<IdSequence>> {
     let cannot_use = |path: &Path| format!("cannot use {}", path.display());
@@ -40,7 +43,8 @@ fn files_at(path: &Path) -> std::io::Result<Vec<PathBuf>> {
 }
 
 fn read_file(file: &Path) -> anyhow::Result<Vec<IdSequence>> {
-    let documents: Vec<Value> = serde_saphyr::from_multiple(&std::fs::read_to_string(file)?)?;
+    let options = serde_saphyr::options! { budget: serde_saphyr::budget! { max_documents: MAX_DOCUMENTS } };
+    let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(&std::fs::read_to_string(file)?, options)?;
     sequences_among(&documents)
 }
 

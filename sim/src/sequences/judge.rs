@@ -133,6 +133,15 @@ impl World<'_> {
         }
     }
 
+    /// A process that ends by itself must leave nothing that a dump could bring back unnoticed.
+    pub(super) fn judge_stop(&mut self, pod: usize) {
+        let seen = self.cluster.count().map_or(0, |count| count.seen);
+        let is_unrecorded = |&(by, value): &(Process, i64)| by == self.pods[pod].process && value >= seen;
+        if self.scenario.hazard == Hazard::Dumps && self.judge.issued.iter().any(is_unrecorded) {
+            self.report.violate(Broken::Overlap, format!("pod {pod} stopped with values above seen, {seen}"));
+        }
+    }
+
     pub(super) fn judge_answer(&mut self, pod: usize, request: usize, answer: Result<Values, SequenceError>) {
         if self.now() - self.judge.requests[request].at > LONGEST_WAIT_MS {
             self.report.violate(Broken::Stall, format!("a caller of pod {pod} waited past its deadline"));

@@ -157,6 +157,7 @@ impl World<'_> {
         }
         let Pod { process, machine, client, wake_at, .. } = &mut self.pods[pod];
         if client.has_stopped() {
+            self.judge_stop(pod);
             return self.restart(pod);
         }
         let due = client.poll_timeout().map(|time| self.queue.now() + machine.ms_until(time, self.queue.now()));

@@ -2,7 +2,7 @@
 //!
 //! A few guards are not code but conditions of the promise. Their edits are to the simulated world.
 
-use snowlease_sim::Broken::{self, Duplicate, Floor, Order, Silent, Stall, Waste, Whois};
+use snowlease_sim::Broken::{self, Duplicate, Floor, Order, Overlap, Silent, Stall, Waste, Whois};
 
 pub struct Guard {
     pub name: &'static str,
@@ -208,7 +208,7 @@ guards! {
             }
             !is_due(due)",
     }
-    NO_LAST_RECORD, Duplicate, "A sidecar that gets SIGTERM leaves without recording what it took." {
+    NO_LAST_RECORD, Overlap, "A sidecar that gets SIGTERM leaves without recording what it took." {
         LANE: "&& «self.debt.is_none()»" => "true",
         UPKEEP: "«(is_stopping && !is_failing)»" => "false",
     }

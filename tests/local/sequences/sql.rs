@@ -1,10 +1,11 @@
 use std::cell::Cell;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use futures::future::try_join_all;
 use serde_json::json;
 use snowlease_tests::cluster::merged;
 use snowlease_tests::draws::parse_numbers;
+use snowlease_tests::eventually;
 use snowlease_tests::stores::{Kind, Store};
 
 use super::{ask, check_bad_secrets, check_problem, next, restart, serve, start_store};
@@ -47,9 +48,13 @@ async fn shares_both_tables_with_the_old_sql(kind: Kind) -> Result<()> {
         let done = Cell::new(false);
         let old = async {
             let mut ends = Vec::new();
-            while ends.len() < 500 {
+            eventually("the two to take turns", async || {
                 ends.extend(parse_numbers(&store.run(&old_fetch.repeat(250)).await?)?);
-            }
+                let turns = ends.windows(2).filter(|pair| pair[1] - pair[0] > 10).count();
+                ensure!(ends.len() >= 500 && turns > 2, "they have taken {turns}");
+                Ok(())
+            })
+            .await?;
             done.set(true);
             anyhow::Ok(ends)
         };
@@ -60,7 +65,6 @@ async fn shares_both_tables_with_the_old_sql(kind: Kind) -> Result<()> {
             Ok(())
         };
         let (ends, ()) = tokio::try_join!(old, ours)?;
-        assert!(ends.windows(2).filter(|pair| pair[1] - pair[0] > 10).count() > 2, "the two never took turns");
         values.extend(ends.iter().flat_map(|end| end - owned_below - 9..=end - owned_below));
         values.sort();
         assert_eq!(values.iter().zip(1..).find(|(value, expected)| *value != expected), None, "{table}");
@@ -116,6 +120,21 @@ async fn postgresql_has_each_fault_named_and_a_restore_skipped() -> Result<()> {
 #[tokio::test]
 async fn mariadb_has_each_fault_named_and_a_restore_skipped() -> Result<()> {
     names_each_fault_and_survives_a_restore(Kind::MariaDB).await
+}
+
+#[tokio::test]
+async fn postgresql_finds_a_row_by_its_index_whatever_the_columns_collation() -> Result<()> {
+    let store = start_store(Kind::PostgreSQL).await?;
+    let table = r#"ALTER TABLE leaf_alloc ALTER biz_tag TYPE varchar(128) COLLATE "POSIX";
+        INSERT INTO leaf_alloc (biz_tag, max_id, step) SELECT '订单\' || n, 7, 1 FROM generate_series(1, 20000) n;
+        ANALYZE leaf_alloc;
+        CREATE FUNCTION by_index() RETURNS trigger AS 'BEGIN
+            ASSERT pg_stat_get_xact_numscans(TG_RELID) = 0; RETURN NEW; END' LANGUAGE plpgsql;
+        CREATE TRIGGER by_index BEFORE UPDATE ON leaf_alloc FOR EACH ROW EXECUTE FUNCTION by_index();"#;
+    store.run(table).await?;
+    let server = serve(json!({"orders": {"key": "订单\\12", "store": store.spec()}}), Some(&store)).await?;
+    assert_eq!(next(&server, "%E8%AE%A2%E5%8D%95%5C12", 2).await?, [7, 8]);
+    Ok(())
 }
 
 #[tokio::test]

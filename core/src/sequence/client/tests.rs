@@ -23,6 +23,8 @@ struct Bench {
     counters: HashMap<String, Counter>,
     /// The count of the one database, or how it fails.
     row: Result<i64, StoreFault>,
+    /// How many values another generator takes from it in each millisecond.
+    rivals_rate: i64,
     is_cluster_down: bool,
     latency_ms: i64,
     now: Reading,
@@ -38,6 +40,7 @@ impl Bench {
             client: Client::new(Home::Cluster { pod: "web-1".into() }, 1),
             counters: HashMap::new(),
             row: Ok(1),
+            rivals_rate: 0,
             is_cluster_down: false,
             latency_ms: 5,
             now: Reading { mono: Mono(0), wall: UnixMs(MIDNIGHT_MS - 60_000) },
@@ -109,6 +112,7 @@ impl Bench {
             }
             let times = [self.out.front().map(|(time, _)| *time), self.client.poll_timeout(), Some(end)];
             let next = times.into_iter().flatten().min().unwrap();
+            self.row = self.row.map(|row| row + self.rivals_rate * (next - self.now.mono));
             self.now = Reading { mono: next, wall: self.now.wall + (next - self.now.mono) };
             if let Some((_, call)) = self.out.pop_front_if(|(time, _)| *time <= next) {
                 self.reply_to(call);
@@ -300,6 +304,14 @@ fn seen_follows_each_segment_at_once_and_strict_values_within_seconds_or_at_the_
     assert_eq!(bench.draw(1), Err(ErrorKind::Stopping));
     bench.pass(20);
     assert!(bench.client.has_stopped() && bench.count().seen == 12);
+}
+
+#[test]
+fn a_strict_ceiling_gets_ahead_of_a_generator_that_outruns_its_least_headroom() {
+    let mut bench = Bench::on_a_database("Strict");
+    bench.rivals_rate = 200;
+    bench.draw(1).unwrap();
+    assert_eq!(bench.status("orders").unwrap().tally.conflicts, 0);
 }
 
 #[test]

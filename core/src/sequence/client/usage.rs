@@ -34,6 +34,12 @@ impl Usage {
         self.recent = faded + gone.saturating_mul(RECENT_MS) / passed_ms.max(RECENT_MS);
     }
 
+    /// Others took this many values while a fetch raised the ceiling, and so got past it. Without this a strict headroom
+    /// that is too small for their pace would never grow, as no fetch is granted under it.
+    pub fn note_overtaken(&mut self, gone: i64) {
+        self.recent = self.recent.saturating_add(gone.max(0)).min(i64::MAX / RECENT_MS);
+    }
+
     fn doublings_at(&self, rules: &Rules, now: Mono) -> u32 {
         let can_grow = !rules.strict && rules.grown_step(self.doublings) < rules.max_step;
         match self.last_grant.map(|last| now - last) {

@@ -232,6 +232,11 @@ mod tests {
     }
 
     #[test]
+    fn prismas_default_schema_leaves_the_table_where_older_sidecars_find_it() {
+        assert_eq!(parse("postgresql://db/shop?schema=public", false).unwrap().schema, None);
+    }
+
+    #[test]
     fn a_url_that_could_be_misread_is_refused() {
         for url in ["http://db", "db:3306", "mysql://app:12/34@db/shop", "mysql://app:1?2@db", "mysql://app:1#2@db"] {
             assert_eq!(describe(url), Err(UrlError::Malformed("mysql")), "{url}");

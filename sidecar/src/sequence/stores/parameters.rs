@@ -178,7 +178,8 @@ impl Parameters {
             // Older sidecars go by the path alone. Were these to override it, two pods would count in two places.
             ("database" | "databasename" | "db" | "dbname", ..) if Some(value) == context.database => {}
             ("database" | "databasename" | "db" | "dbname", ..) => return Err(UrlError::DatabaseParameter),
-            ("schema", ..) if is_postgres && value == "public" => self.schema = Some(value.into()),
+            // Prisma writes this into every URL. Older sidecars pass over it too, and must find the same table.
+            ("schema", ..) if is_postgres && value == "public" => self.ignored.push(name),
             _ if is_postgres && ["currentschema", "search_path"].contains(&&*written.to_ascii_lowercase()) => {
                 self.schema = Some(value.into());
             }

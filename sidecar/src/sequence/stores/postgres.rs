@@ -13,7 +13,7 @@ use super::address::{Address, Host};
 use super::failure::{Failure, LOGIN_REFUSED, NO_PERMISSION, NoLogin, fault, root_cause, unreachable};
 use super::parameters::Security;
 use super::place::{ANY_RUN, Place};
-use super::sql::{self, LOCK_LIMIT_S, Layout, STATEMENT_LIMIT_S, hex, only_row};
+use super::sql::{self, LOCK_LIMIT_S, Layout, STATEMENT_LIMIT_S, only_row};
 use super::{socket, tls};
 
 pub struct Connection {
@@ -127,8 +127,12 @@ fn identity(table: &str) -> String {
     )
 }
 
+/// A plain literal, because that takes its column's type and collation, and so its index. The only characters with a
+/// meaning inside one are ASCII, and all of those are written as escapes.
 fn text(value: &str) -> String {
-    format!("convert_from(decode('{}', 'hex'), 'UTF8')", hex(value))
+    let escaped =
+        |letter: char| if letter.is_ascii() { format!("\\x{:02x}", u32::from(letter)) } else { letter.into() };
+    format!("E'{}'", value.chars().map(escaped).collect::<String>())
 }
 
 fn column(row: &SimpleQueryRow, index: usize) -> Option<&str> {

@@ -1,7 +1,7 @@
 //! What PostgreSQL and MySQL have in common: the two tables, and how long a statement may take.
 //!
 //! The statements of a call go in one message, so no lock is held across a round trip, and a frozen pod blocks nobody.
-//! Such a message takes no parameters. Text therefore enters it only as hexadecimal digits.
+//! Such a message takes no parameters. Text therefore enters it only in a form that cannot end a literal.
 
 use std::fmt::Write;
 

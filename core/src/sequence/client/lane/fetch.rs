@@ -226,8 +226,11 @@ impl<C: Caller> Lane<C> {
         context: &mut Context<C>,
     ) {
         self.count_call(now);
-        self.sight = Sight::None;
-        self.store_call = Some(StoreErrand { snapshot: snapshot.clone(), addition });
+        let stood_before = match std::mem::take(&mut self.sight) {
+            Sight::Sound(sighting) => Some(sighting.next),
+            _ => None,
+        };
+        self.store_call = Some(StoreErrand { snapshot: snapshot.clone(), addition, stood_before });
         let (store, counter) = (snapshot.rules.store.clone(), snapshot.count.uid.clone());
         context.actions.push_back(Action::CallStore { key: self.key.clone(), store, counter, call });
     }

@@ -70,6 +70,8 @@ enum Errand {
 struct StoreErrand {
     snapshot: Arc<Snapshot>,
     addition: Option<(Add, Take)>,
+    /// Where the store stood earlier in the same attempt.
+    stood_before: Option<i64>,
 }
 
 /// What the present fetch has learnt of a database or Redis.

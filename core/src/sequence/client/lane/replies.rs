@@ -106,7 +106,7 @@ impl<C: Caller> Lane<C> {
         now: Reading,
         context: &mut Context<C>,
     ) {
-        let Some(StoreErrand { snapshot: then, addition }) = self.store_call.take() else { return };
+        let Some(StoreErrand { snapshot: then, addition, stood_before }) = self.store_call.take() else { return };
         // The counter may have been read while the call was out.
         let current = self.snapshot.clone();
         match (reply, addition) {
@@ -118,13 +118,16 @@ impl<C: Caller> Lane<C> {
                 }
             }
             (Ok(StoreReply::Added { .. }), None) => {}
-            (Ok(StoreReply::Stands(sighting)), _) => {
+            (Ok(StoreReply::Stands(sighting)), addition) => {
                 let current = current.filter(|current| current.has_store_of(&then));
                 if ceiling::must_jump(&then.rules, &then.count, self.reached, &sighting) {
                     if current.is_some_and(|current| is_same_ceiling(&then, &current)) {
                         self.sight = Sight::Lost(sighting);
                     }
                 } else if current.is_some_and(|now| !ceiling::is_other_identity(&now.rules, &now.count, &sighting)) {
+                    if let Some(before) = stood_before.filter(|_| addition.is_some()) {
+                        self.usage.note_overtaken(sighting.next.saturating_sub(before) / then.rules.stride);
+                    }
                     self.sight = Sight::Sound(sighting);
                 }
             }
