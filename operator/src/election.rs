@@ -3,22 +3,29 @@
 //! Two leaders at once are harmless, so the election only saves work. A leader therefore leads until it sees another
 //! holder, also while the API server is down. A follower takes over when the Lease is released, or when it has seen
 //! it unchanged for [`TERM`] on its own monotonic clock: clocks of different nodes are never compared.
+//!
+//! A leader whose controllers have stalled steps down, unless the API server is down: then no other would do better.
 
 use std::time::{Duration, Instant};
 
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::{Api, ObjectMeta, PostParams};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::registry::Registry;
 use snowlease_crds::api::ApiError;
 use tokio::sync::watch;
 
 use crate::client::bounded;
 use crate::clock;
+use crate::health::{Health, STALLED_AFTER};
 
 const LEASE_NAME: &str = "snowlease-operator";
 const TERM: Duration = Duration::from_secs(10);
 const RENEW_EVERY: Duration = Duration::from_secs(3);
 const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// Less than [`TERM`], so that a replica which has stepped down has no old controller left when it stands again.
+const LONGEST_PARTING: Duration = Duration::from_secs(8);
 
 struct Candidate {
     identity: String,
@@ -39,38 +46,93 @@ fn holder(lease: &Lease) -> Option<&str> {
     lease.spec.as_ref()?.holder_identity.as_deref().filter(|holder| !holder.is_empty())
 }
 
-/// Keeps `leading` current until `stopping` turns true, then hands the Lease over.
-pub async fn run(
+/// How long the API server has been answering this replica, but for gaps shorter than a term.
+#[derive(Default)]
+struct Contact {
+    first_and_last: Option<(Instant, Instant)>,
+}
+
+impl Contact {
+    fn note_answer(&mut self, now: Instant) -> Duration {
+        let unbroken = self.first_and_last.filter(|&(_, last)| now.duration_since(last) < TERM);
+        let first = unbroken.map_or(now, |(first, _)| first);
+        self.first_and_last = Some((first, now));
+        now.duration_since(first)
+    }
+}
+
+pub struct Election {
     api: Api<Lease>,
-    identity: String,
-    leading: &watch::Sender<bool>,
-    mut stopping: watch::Receiver<bool>,
-) {
-    let mut candidate = Candidate { identity, seen: None };
-    let mut failing = false;
-    loop {
-        match contend(&api, &mut candidate).await {
-            Ok(leads) => {
-                failing = false;
-                if leading.send_if_modified(|leading| std::mem::replace(leading, leads) != leads) {
-                    tracing::info!(leading = leads, "leadership changed");
+    candidate: Candidate,
+    contact: Contact,
+    health: Health,
+    step_downs: Counter,
+}
+
+impl Election {
+    pub fn new(api: Api<Lease>, identity: &str, health: Health, registry: &mut Registry) -> Self {
+        let step_downs = Counter::default();
+        let help = "Times that this replica gave up the leadership because a controller had stalled";
+        registry.register("snowlease_operator_step_downs", help, step_downs.clone());
+        let candidate = Candidate { identity: identity.into(), seen: None };
+        Self { api, candidate, contact: Contact::default(), health, step_downs }
+    }
+
+    /// Keeps `leading` current until `stopping` turns true, then hands the Lease over.
+    pub async fn run(mut self, leading: &watch::Sender<bool>, mut stopping: watch::Receiver<bool>) {
+        let mut failing = false;
+        loop {
+            let mut stall = None;
+            match contend(&self.api, &mut self.candidate).await {
+                Ok(leads) => {
+                    failing = false;
+                    stall = self.own_stall(clock::monotonic()).filter(|_| leads);
+                    if leading.send_if_modified(|leading| std::mem::replace(leading, leads) != leads) {
+                        tracing::info!(leading = leads, "leadership changed");
+                    }
+                }
+                Err(error) if error.is_lost_race() || failing => {}
+                Err(error) => {
+                    failing = true;
+                    tracing::warn!(%error, "cannot take part in the leader election");
                 }
             }
-            Err(error) if error.is_lost_race() || failing => {}
-            Err(error) => {
-                failing = true;
-                tracing::warn!(%error, "cannot take part in the leader election");
+            let pause = match stall {
+                Some(what) => {
+                    tracing::error!(what, "stepping down, because a controller has stopped making progress");
+                    self.step_downs.inc();
+                    self.resign(leading).await;
+                    // Any other replica goes first. If there is none, this one starts its controllers afresh.
+                    TERM
+                }
+                None if *leading.borrow() => RENEW_EVERY,
+                None => LOOK_EVERY,
+            };
+            if tokio::time::timeout(pause, stopping.wait_for(|stopping| *stopping)).await.is_ok() {
+                break;
             }
         }
-        let pause = if *leading.borrow() { RENEW_EVERY } else { LOOK_EVERY };
-        if tokio::time::timeout(pause, stopping.wait_for(|stopping| *stopping)).await.is_ok() {
-            break;
+        self.resign(leading).await;
+    }
+
+    /// Call it when the API server has answered. Names a stall that no outage explains.
+    fn own_stall(&mut self, now: Instant) -> Option<String> {
+        let in_contact_for = self.contact.note_answer(now);
+        self.health.stalled_leadership(now).filter(|_| in_contact_for >= STALLED_AFTER)
+    }
+
+    async fn resign(&self, leading: &watch::Sender<bool>) {
+        leading.send_replace(false);
+        if let Err(error) = release(&self.api, &self.candidate.identity).await {
+            tracing::warn!(%error, "cannot hand over leadership; the next leader waits for the term to end");
         }
     }
-    leading.send_replace(false);
-    if let Err(error) = release(&api, &candidate.identity).await {
-        tracing::warn!(%error, "cannot hand over leadership; the next leader waits for the term to end");
-    }
+}
+
+/// Ends when a controller has had its time to finish, after the leadership has ended. One that hangs would not notice.
+pub async fn parting_overdue(mut leading: watch::Receiver<bool>) {
+    drop(leading.wait_for(|leading| !leading).await);
+    tokio::time::sleep(LONGEST_PARTING).await;
 }
 
 /// Returns whether this candidate now leads.
@@ -118,6 +180,14 @@ mod tests {
         let mut candidate = Candidate { identity: "a".into(), seen: None };
         assert!(candidate.may_claim(&lease(None, "1"), clock::monotonic()));
         assert!(candidate.may_claim(&lease(Some("a"), "2"), clock::monotonic()));
+    }
+
+    #[test]
+    fn an_outage_ends_the_contact_and_a_lost_call_does_not() {
+        let (mut contact, start) = (Contact::default(), clock::monotonic());
+        assert_eq!(contact.note_answer(start), Duration::ZERO);
+        assert_eq!(contact.note_answer(start + RENEW_EVERY * 3), RENEW_EVERY * 3);
+        assert_eq!(contact.note_answer(start + RENEW_EVERY * 3 + TERM), Duration::ZERO);
     }
 
     #[test]

@@ -5,6 +5,7 @@ mod client;
 mod clock;
 mod election;
 mod events;
+mod health;
 mod hooks;
 mod leasing;
 mod monitoring;

@@ -10,9 +10,11 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+use crate::election::Election;
+use crate::health::{Health, RunsOn};
 use crate::webhook::injection::Template;
 use crate::webhook::{Directory, Webhook, certificate};
-use crate::{cli, election, leasing, monitoring, sequences, server};
+use crate::{cli, leasing, monitoring, sequences, server};
 
 /// How long the webhook goes on answering after SIGTERM, while the Service stops sending to this pod.
 const DRAIN: Duration = Duration::from_secs(5);
@@ -60,28 +62,38 @@ impl Tasks {
 pub async fn run(client: kube::Client, options: Options) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate()).context("cannot listen for SIGTERM")?;
     let (lead, leading) = watch::channel(options.no_leader_election);
-    let (stop, stopping) = watch::channel(false);
+    let (stop, mut stopping) = watch::channel(false);
     let mut registry = Registry::default();
     let mut tasks = Tasks::default();
+    let health = Health::default();
 
     // Controllers. Each registers its metrics, and writes only while `leading` is true.
-    tasks.spawn("leasing", leasing::run(client.clone(), leasing::Metrics::register(&mut registry), leading.clone()));
+    let (metrics, pulses) = (leasing::Metrics::register(&mut registry), health.task("leasing", RunsOn::Leader));
+    tasks.spawn("leasing", leasing::run(client.clone(), metrics, pulses, leading.clone()));
     let (metrics, limit) = (sequences::Metrics::register(&mut registry), options.max_sequences_per_namespace);
-    tasks.spawn("sequences", sequences::run(client.clone(), metrics, limit, leading.clone()));
+    let pulses = health.task("sequences", RunsOn::Leader);
+    tasks.spawn("sequences", sequences::run(client.clone(), metrics, limit, pulses, leading.clone()));
     tasks.spawn("leadership metric", report_leadership(&mut registry, leading.clone()));
+    tasks.spawn("health", health.report(&mut registry));
+    let election =
+        Election::new(Api::default_namespaced(client.clone()), &options.identity, health.clone(), &mut registry);
 
     let (renewer, served) = certificate::Renewer::new(client.clone(), &mut registry);
-    let (directory, refresh) = Directory::new(client.clone());
+    let (directory, refresh) = Directory::new(client, health.task("webhook", RunsOn::EveryReplica));
     let webhook = Webhook::new(options.sidecar, directory, stopping.clone(), &mut registry);
-    tasks.spawn("certificate", renewer.run());
+    tasks.spawn("certificate", renewer.run(health.task("certificate", RunsOn::EveryReplica)));
     tasks.spawn("webhook cache", refresh);
     tasks.spawn("webhook", webhook.serve(server::listen(options.webhook_port).await?, served.clone()));
-    tasks.spawn("monitoring", monitoring::serve(server::listen(options.metrics_port).await?, registry, served));
+    tasks.spawn("monitoring", monitoring::serve(server::listen(options.metrics_port).await?, registry, served, health));
     tracing::info!(version = env!("CARGO_PKG_VERSION"), identity = options.identity, "started");
 
     let elect = async {
-        if !options.no_leader_election {
-            election::run(Api::default_namespaced(client), options.identity, &lead, stopping).await;
+        if options.no_leader_election {
+            // Controllers finish what they have begun only when their leadership ends.
+            drop(stopping.wait_for(|stopping| *stopping).await);
+            lead.send_replace(false);
+        } else {
+            election.run(&lead, stopping).await;
         }
     };
     let drain = async {

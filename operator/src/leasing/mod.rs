@@ -23,7 +23,8 @@ use snowlease_core::lease::model::Failure;
 use snowlease_core::time::UnixMs;
 use tokio::sync::{mpsc, watch};
 
-use crate::{clock, events};
+use crate::health::{Pulse, Pulses};
+use crate::{clock, election, events};
 use cache::{Cache, Planned};
 use calls::Caller;
 pub use metrics::Metrics;
@@ -38,7 +39,12 @@ const LONGEST_IDLE_MS: i64 = 15_000;
 /// Rounds that a leader on its way out still makes. Its successor could not tell its new leases from lost ones.
 const PARTING_ROUNDS: usize = 3;
 
-pub async fn run(client: Client, metrics: Metrics, mut leading: watch::Receiver<bool>) -> anyhow::Result<()> {
+pub async fn run(
+    client: Client,
+    metrics: Metrics,
+    pulses: Pulses,
+    mut leading: watch::Receiver<bool>,
+) -> anyhow::Result<()> {
     loop {
         leading.wait_for(|leading| *leading).await?;
         let (sender, changes) = mpsc::unbounded_channel();
@@ -48,10 +54,13 @@ pub async fn run(client: Client, metrics: Metrics, mut leading: watch::Receiver<
             caller: Caller::new(client.clone()),
             reporter: Reporter::new(client.clone(), events, metrics.clone()),
             clock: IdClock::default(),
+            pulse: pulses.start("the lease controller's rounds"),
         };
+        let overdue = election::parting_overdue(leading.clone());
         tokio::select! {
             led = controller.lead(changes, &mut leading) => led?,
-            () = watches::forward(&client, sender) => bail!("the watches ended"),
+            () = overdue => tracing::warn!("abandoning a round that outlasted the leadership"),
+            () = watches::forward(&client, &pulses, sender) => bail!("the watches ended"),
             () = publish => bail!("the event publisher ended"),
         }
         metrics.clear_pools();
@@ -63,6 +72,7 @@ struct Controller {
     caller: Caller,
     reporter: Reporter,
     clock: IdClock,
+    pulse: Pulse,
 }
 
 impl Controller {
@@ -76,6 +86,7 @@ impl Controller {
         leading: &mut watch::Receiver<bool>,
     ) -> anyhow::Result<()> {
         while *leading.borrow_and_update() {
+            self.pulse.beat();
             while let Ok(change) = changes.try_recv() {
                 self.cache.apply(change);
             }
@@ -119,6 +130,7 @@ impl Controller {
                 under_way.push(async move { (pool, caller.perform(pool, &call).await, call) });
             }
             let Some((pool, outcome, call)) = under_way.next().await else { break };
+            self.pulse.beat();
             self.reporter.on_call(pool, &call, &outcome, &mut self.cache);
             let reply = match outcome {
                 Ok((reply, heard)) => {

@@ -17,6 +17,7 @@ use snowlease_core::time::Mono;
 use snowlease_crds::{POOL_LABEL, WorkerIdLease, WorkerIdPool};
 use tokio::sync::mpsc::UnboundedSender;
 
+use crate::health::Pulses;
 use crate::{clock, watch};
 
 /// A pod, decoded no further than its node and phase.
@@ -75,17 +76,17 @@ pub enum Change {
     Namespace(Update<NamespaceLabels>),
 }
 
-pub async fn forward(client: &Client, to: UnboundedSender<Change>) {
+pub async fn forward(client: &Client, pulses: &Pulses, to: UnboundedSender<Change>) {
     // A list comes in pages, and only one page of whole pods is in memory at a time.
     let labelled = Config::default().labels(POOL_LABEL).fields("spec.nodeName!=").page_size(250);
-    let pools = updates(client, Config::default(), Change::Pool, |mut pool: WorkerIdPool| {
+    let pools = updates(client, pulses, Config::default(), Change::Pool, |mut pool: WorkerIdPool| {
         pool.metadata.managed_fields = None;
         pool
     });
-    let leases = updates(client, Config::default(), Change::Lease, |lease: WorkerIdLease| {
+    let leases = updates(client, pulses, Config::default(), Change::Lease, |lease: WorkerIdLease| {
         (lease.spec.pool.clone(), lease.into())
     });
-    let pods = updates(client, labelled, Change::Pod, |pod: PodOutline| Applicant {
+    let pods = updates(client, pulses, labelled, Change::Pod, |pod: PodOutline| Applicant {
         pool: pod.labels().get(POOL_LABEL).cloned().unwrap_or_default(),
         has_finished: pod.has_finished(),
         since: clock::reading().mono,
@@ -98,6 +99,7 @@ pub async fn forward(client: &Client, to: UnboundedSender<Change>) {
     });
     let namespaces = updates(
         client,
+        pulses,
         Config::default(),
         |update| Change::Namespace(*update),
         |namespace: PartialObjectMeta<Namespace>| NamespaceLabels {
@@ -113,6 +115,7 @@ pub async fn forward(client: &Client, to: UnboundedSender<Change>) {
 
 fn updates<K, T: Send + 'static>(
     client: &Client,
+    pulses: &Pulses,
     config: Config,
     wrap: fn(Box<Update<T>>) -> Change,
     keep: fn(K) -> T,
@@ -129,7 +132,7 @@ where
         object.0.inspect_err(unreadable).ok().map(keep)
     };
     let mut listed = Vec::new();
-    let updates = watch::changes(client, config).filter_map(move |event| {
+    let updates = watch::changes(client, config, pulses).filter_map(move |event| {
         future::ready(match event {
             Event::Apply(object) => read(object).map(Update::Put),
             Event::Delete(object) => read(object).map(Update::Delete),

@@ -24,6 +24,7 @@ use snowlease_crds::{IdCounter, IdSequence};
 use tokio::sync::watch;
 
 use crate::events;
+use crate::health::Pulses;
 use crate::watch::changes_in;
 use index::{Index, Kind};
 use key::Key;
@@ -39,29 +40,31 @@ pub async fn run(
     client: Client,
     metrics: Metrics,
     limit: usize,
+    pulses: Pulses,
     mut leading: watch::Receiver<bool>,
 ) -> anyhow::Result<()> {
     loop {
         leading.wait_for(|leading| *leading).await?;
         tokio::select! {
-            ended = lead(&client, &metrics, limit) => return ended,
+            ended = lead(&client, &metrics, limit, &pulses) => return ended,
             lost = leading.wait_for(|leading| !leading) => drop(lost?),
         }
         metrics.clear();
     }
 }
 
-async fn lead(client: &Client, metrics: &Metrics, limit: usize) -> anyhow::Result<()> {
+async fn lead(client: &Client, metrics: &Metrics, limit: usize, pulses: &Pulses) -> anyhow::Result<()> {
     let quota = Arc::new(Quota::new(limit));
     let (events, publish) = events::channel(client.clone(), "Count");
     let writer = Arc::new(Writer::new(client.clone(), quota.clone(), events));
 
     let mut index = Index::new(quota, metrics.clone());
     let keys = index.keys();
-    let changed =
-        stream::select(watch::<IdSequence>(client, Kind::Sequence), watch::<IdCounter>(client, Kind::Counter))
-            .flat_map(move |(kind, event)| stream::iter(index.apply(kind, event)))
-            .map(Ok);
+    // The controller polls the watches in its own loop, so their pulses are its pulse too.
+    let sequences = watch::<IdSequence>(client, Kind::Sequence, pulses);
+    let changed = stream::select(sequences, watch::<IdCounter>(client, Kind::Counter, pulses))
+        .flat_map(move |(kind, event)| stream::iter(index.apply(kind, event)))
+        .map(Ok);
     let controller = Controller::for_stream(changed, keys)
         .with_config(Config::default().concurrency(CONCURRENT_KEYS))
         .run(reconcile, on_error, writer);
@@ -76,9 +79,10 @@ async fn lead(client: &Client, metrics: &Metrics, limit: usize) -> anyhow::Resul
 fn watch<K: Resource<DynamicType = ()>>(
     client: &Client,
     kind: Kind,
+    pulses: &Pulses,
 ) -> impl Stream<Item = (Kind, watcher::Event<DynamicObject>)> + Send + use<K> {
     let api = Api::all_with(client.clone(), &ApiResource::erase::<K>(&()));
-    changes_in(api, watcher::Config::default()).map(move |event| (kind, event))
+    changes_in(api, watcher::Config::default(), pulses).map(move |event| (kind, event))
 }
 
 async fn reconcile(key: Arc<Key>, writer: Arc<Writer>) -> Result<Action, ApiError> {

@@ -22,6 +22,7 @@ use super::pools;
 use super::refusal::Refusal;
 use crate::client::bounded;
 use crate::clock;
+use crate::health::Pulses;
 use crate::watch::changes_in;
 
 pub struct Directory {
@@ -37,7 +38,7 @@ fn pool_resource() -> ApiResource {
 
 impl Directory {
     /// Also returns the task that keeps the caches current.
-    pub fn new(client: Client) -> (Self, impl Future<Output = anyhow::Result<()>> + use<>) {
+    pub fn new(client: Client, pulses: Pulses) -> (Self, impl Future<Output = anyhow::Result<()>> + use<>) {
         let (pools, namespaces) = (Writer::new(pool_resource()), Writer::default());
         let directory = Self {
             pools: Api::all_with(client.clone(), &pool_resource()),
@@ -46,8 +47,8 @@ impl Directory {
             cached_namespaces: namespaces.as_reader(),
         };
         let both = futures::future::join(
-            mirror(directory.pools.clone(), pools),
-            mirror(directory.namespaces.clone(), namespaces),
+            mirror(directory.pools.clone(), pools, pulses.clone()),
+            mirror(directory.namespaces.clone(), namespaces, pulses),
         );
         (directory, both.map(|_| Ok(())))
     }
@@ -70,11 +71,11 @@ impl Directory {
     }
 }
 
-async fn mirror<K>(api: Api<K>, mut cache: Writer<K>)
+async fn mirror<K>(api: Api<K>, mut cache: Writer<K>, pulses: Pulses)
 where
     K: Resource<DynamicType: Clone + Eq + Hash> + Clone + Debug + DeserializeOwned + Send + 'static,
 {
-    let mut events = pin!(changes_in(api, watcher::Config::default()));
+    let mut events = pin!(changes_in(api, watcher::Config::default(), &pulses));
     while let Some(event) = events.next().await {
         cache.apply_watcher_event(&event.modify(|object| {
             let metadata = object.meta_mut();

@@ -29,6 +29,7 @@ use self::rotation::Rotation;
 use self::stored::Certificate;
 use crate::client::bounded;
 use crate::clock;
+use crate::health::Pulses;
 use crate::watch::changes_in;
 
 const FIELD_MANAGER: &str = "snowlease-operator";
@@ -72,11 +73,11 @@ impl Renewer {
         (renewer, receiver)
     }
 
-    pub async fn run(mut self) -> anyhow::Result<()> {
+    pub async fn run(mut self, pulses: Pulses) -> anyhow::Result<()> {
         let named = |name: &str| watcher::Config::default().fields(&format!("metadata.name={name}"));
         let [mutating, validating] =
-            self.configurations.clone().map(|api| changes_in(api, named(CONFIGURATION)).map(drop).boxed());
-        let secret = changes_in(self.secrets.clone(), named(SECRET)).map(drop).boxed();
+            self.configurations.clone().map(|api| changes_in(api, named(CONFIGURATION), &pulses).map(drop).boxed());
+        let secret = changes_in(self.secrets.clone(), named(SECRET), &pulses).map(drop).boxed();
         let mut changes = futures::stream::select_all([mutating, validating, secret]);
         let mut failing = false;
         loop {
