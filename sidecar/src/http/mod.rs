@@ -25,7 +25,11 @@ use reply::Response;
 const MAX_METRICS_CONNECTIONS: usize = 16;
 
 pub async fn serve_ids<L: Listener>(listener: L, service: Arc<Service>) -> anyhow::Result<()> {
-    listener::accept(listener, MAX_CONNECTIONS, refusal, |connection| {
+    let refuse = |error| {
+        service.count_refusal(&error);
+        refusal(error)
+    };
+    listener::accept(listener, MAX_CONNECTIONS, refuse, |connection| {
         let service = service.clone();
         async move { answer(connection, |request| routes::answer(request, L::IS_OPEN_TO_BROWSERS, &service)).await }
     })

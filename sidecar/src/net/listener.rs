@@ -104,7 +104,7 @@ pub fn bind_loopback(port: u16, protocol: &str) -> anyhow::Result<TcpListener> {
 pub async fn accept<F: Future<Output = ()> + Send + 'static>(
     listener: impl Listener,
     limit: usize,
-    refusal: fn(TooManyConnections) -> Vec<u8>,
+    refusal: impl Fn(TooManyConnections) -> Vec<u8>,
     serve: impl Fn(Connection) -> F,
 ) -> anyhow::Result<()> {
     let (mut tasks, mut refusals) = (JoinSet::new(), JoinSet::new());

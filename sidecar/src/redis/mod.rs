@@ -19,14 +19,20 @@ use crate::service::Service;
 use error::RedisError;
 
 pub async fn serve(listener: impl Listener, service: Arc<Service>) -> anyhow::Result<()> {
-    listener::accept(listener, MAX_CONNECTIONS, refusal, |connection| {
-        let service = service.clone();
-        async move { session::serve(connection, &service).await }
-    })
+    listener::accept(
+        listener,
+        MAX_CONNECTIONS,
+        |error| refusal(error, &service),
+        |connection| {
+            let service = service.clone();
+            async move { session::serve(connection, &service).await }
+        },
+    )
     .await
 }
 
-fn refusal(error: TooManyConnections) -> Vec<u8> {
+fn refusal(error: TooManyConnections, service: &Service) -> Vec<u8> {
+    service.count_refusal(&error);
     let mut replies = reply::Replies::default();
     replies.error(&RedisError::TooManyConnections(error));
     replies.bytes
