@@ -1,6 +1,7 @@
 //! The product on a real cluster, one module per topic. Run it with `tests/run kubernetes [FILTER]`.
 
 mod admission;
+mod alerts;
 mod clocks;
 mod doctor;
 mod fence;
@@ -17,5 +18,6 @@ mod pools;
 mod ports;
 mod second_injector;
 mod sequences;
+mod stalls;
 mod visibility;
 mod zombies;

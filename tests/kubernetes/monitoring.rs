@@ -1,25 +1,15 @@
 //! The dashboard's and the alerts' queries, on a real Prometheus that scrapes real operators and sidecars.
 
-use std::path::Path;
-use std::process::Stdio;
-
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use snowlease_tests::cluster::{Pod, RELEASE, Test, merged, on_harness, short_windows, text};
-use snowlease_tests::command::output;
+use snowlease_tests::cluster::{Pod, Test, elements, merged, on_harness, short_windows, text};
+use snowlease_tests::prometheus::{Prometheus, rule_file, rules};
 use snowlease_tests::{eventually, in_repository};
-use tokio::process::{Child, Command};
-
-const PROMETHEUS: &str = "127.0.0.1:9090";
 
 /// A query that must return something, with these labels.
 struct Query {
     expression: String,
     labels: Vec<String>,
-}
-
-fn elements(array: &Value) -> impl Iterator<Item = &Value> {
-    array.as_array().into_iter().flatten()
 }
 
 /// The names that follow `marker` in a template.
@@ -28,13 +18,10 @@ fn names_after(marker: &str, template: &str) -> Vec<String> {
     template.split(marker).skip(1).map(name).collect()
 }
 
-fn read(file: &str) -> Result<String> {
-    Ok(std::fs::read_to_string(in_repository("charts/snowlease/files").join(file))?)
-}
-
 /// Each panel's queries, with this test chosen in the dashboard's menus, and the queries that fill those menus.
 fn dashboard_queries(chosen: &str) -> Result<Vec<Query>> {
-    let filled = read("dashboard.json")?.replace("$pool", chosen).replace("$namespace", chosen);
+    let file = std::fs::read_to_string(in_repository("charts/snowlease/files/dashboard.json"))?;
+    let filled = file.replace("$pool", chosen).replace("$namespace", chosen);
     let dashboard: Value = serde_json::from_str(&filled.replace("$__rate_interval", "5m"))?;
     let panels = elements(&dashboard["panels"]).flat_map(|panel| elements(&panel["targets"])).map(|target| Query {
         expression: text(&target["expr"]).into(),
@@ -49,10 +36,9 @@ fn dashboard_queries(chosen: &str) -> Result<Vec<Query>> {
 }
 
 /// Each series that an alert selects, with the labels that its summary names.
-fn alert_queries() -> Result<Vec<Query>> {
-    let file: Value = serde_saphyr::from_str(&read("alerts.yaml")?)?;
+fn alert_queries(file: &Value) -> Vec<Query> {
     let mut queries = Vec::new();
-    for rule in elements(&file["groups"]).flat_map(|group| elements(&group["rules"])) {
+    for rule in rules(file) {
         let expression = text(&rule["expr"]);
         for (rest, name) in expression.split("snowlease_").skip(1).zip(names_after("snowlease_", expression)) {
             let has_matchers = rest[name.len()..].starts_with('{');
@@ -61,29 +47,11 @@ fn alert_queries() -> Result<Vec<Query>> {
             queries.push(Query { expression: format!("snowlease_{selector}"), labels });
         }
     }
-    Ok(queries)
+    queries
 }
 
-/// Scrapes each pod's port, and labels it as a PodMonitor does.
-fn start_prometheus(folder: &Path, pods: &[(&str, &Pod, u16)]) -> Result<Child> {
-    let targets: Vec<_> = pods
-        .iter()
-        .map(|(namespace, pod, port)| {
-            json!({"targets": [format!("{}:{port}", pod.ip)], "labels": {"namespace": namespace, "pod": pod.name}})
-        })
-        .collect();
-    let job = json!({"job_name": "pods", "scrape_interval": "1s", "static_configs": targets});
-    std::fs::write(folder.join("prometheus.yml"), json!({"scrape_configs": [job]}).to_string())?;
-    let mut prometheus = Command::new("prometheus");
-    prometheus.args(["--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address", PROMETHEUS]);
-    Ok(prometheus.current_dir(folder).stderr(Stdio::null()).kill_on_drop(true).spawn()?)
-}
-
-async fn check(Query { expression, labels }: &Query) -> Result<()> {
-    let mut promtool = Command::new("promtool");
-    promtool.args(["query", "instant", "--format=json", &format!("http://{PROMETHEUS}"), expression]);
-    let results: Value = serde_json::from_str(&output(&mut promtool).await?)?;
-    let found = elements(&results).find(|series| series["value"][1] != "NaN");
+async fn check(prometheus: &Prometheus, Query { expression, labels }: &Query) -> Result<()> {
+    let found = prometheus.query(expression).await?.into_iter().find(|series| series["value"][1] != "NaN");
     let found = found.with_context(|| format!("{expression} returns nothing"))?;
     ensure!(labels.iter().all(|label| found["metric"][label].is_string()), "{expression} lacks one of {labels:?}");
     Ok(())
@@ -113,19 +81,15 @@ fn every_query_of_the_dashboard_and_the_alerts_finds_real_metrics() -> Result<()
         let serving = t.start_pod(t.pod("serving")).await?;
         t.create(t.pod("waiting")).await?;
         let waiting = Pod::from(t.wait_for("Pod", "waiting", |pod| pod["status"]["podIP"].is_string()).await?);
-        let operators = t.operators().await?;
-        let mut pods = vec![(t.name.as_str(), &serving, 9477), (&t.name, &waiting, 9477)];
-        pods.extend(operators.iter().map(|operator| (RELEASE, operator, 8080)));
-        let folder = tempfile::tempdir()?;
-        let _prometheus = start_prometheus(folder.path(), &pods)?;
-        let scraped = Query { expression: format!("count(up == 1) == {}", pods.len()), labels: Vec::new() };
-        eventually("a scrape of every pod", async || check(&scraped).await).await?;
+        let file = rule_file().await?;
+        let prometheus = Prometheus::start(t, &file).await?;
+        prometheus.wait_for_targets(2 + t.operators().await?.len()).await?;
 
         cause_every_event(t, &serving, &waiting).await?;
-        let (panels, alerts) = (dashboard_queries(&t.name)?, alert_queries()?);
+        let (panels, alerts) = (dashboard_queries(&t.name)?, alert_queries(&file));
         assert!(!panels.is_empty() && !alerts.is_empty());
         for query in panels.iter().chain(&alerts) {
-            eventually("its metrics", async || check(query).await).await?;
+            eventually("its metrics", async || check(&prometheus, query).await).await?;
         }
         Ok(())
     })

@@ -15,6 +15,38 @@ tests:
         exp_samples:
           - {labels: '{severity="critical"}', value: 1}
 
+  - name: a leader that has stalled is as bad as none, and a follower that has is only a warning
+    interval: 1m
+    input_series:
+      - {series: 'snowlease_operator_leader{namespace="ids", pod="a"}', values: 1x20}
+      - {series: 'snowlease_operator_stalled{namespace="ids", pod="a", task="leasing"}', values: 0x10 1x10}
+      - {series: 'snowlease_operator_leader{namespace="ids", pod="b"}', values: 0x20}
+      - {series: 'snowlease_operator_stalled{namespace="ids", pod="b", task="webhook"}', values: 1x20}
+    promql_expr_test:
+      - expr: *OperatorDown
+        eval_time: 10m
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="SnowleaseOperatorStalled", alertstate="firing"})
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{severity="warning", namespace="ids", pod="b", task="webhook"}', value: 1}
+      - expr: *OperatorDown
+        eval_time: 17m
+        exp_samples:
+          - {labels: '{severity="critical"}', value: 1}
+
+  - name: a leader may step down once, but not again and again
+    interval: 1m
+    input_series:
+      - {series: 'snowlease_operator_leader{pod="a"}', values: 1x20}
+      - {series: 'snowlease_operator_step_downs_total{pod="a"}', values: 0 1x9 2+1x10}
+    promql_expr_test:
+      - expr: *OperatorDown
+        eval_time: 6m
+      - expr: *OperatorDown
+        eval_time: 17m
+        exp_samples:
+          - {labels: '{severity="critical"}', value: 1}
+
   - name: a certificate is due only once its renewal is long overdue
     interval: 1m
     input_series:

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use serde_json::{Value, json};
 
 #[expect(clippy::disallowed_methods, reason = "this is the tests' clock module")]
 pub fn now_ms() -> i64 {
@@ -49,6 +50,24 @@ impl FakeClock {
         self.folder.path()
     }
 
+    /// Puts one container of a pod's spec on this clock.
+    pub fn mount(&self, spec: &mut Value, name: &str) -> Result<()> {
+        push(&mut spec["volumes"], json!({"name": "clock", "hostPath": {"path": self.folder()}}));
+        let lists = spec
+            .as_object_mut()
+            .into_iter()
+            .flatten()
+            .filter(|(field, _)| matches!(field.as_str(), "initContainers" | "containers"));
+        let mut containers = lists.filter_map(|(_, list)| list.as_array_mut()).flatten();
+        let container = containers.find(|container| container["name"] == name);
+        let container = container.with_context(|| format!("the pod has no container named {name}"))?;
+        push(&mut container["volumeMounts"], json!({"name": "clock", "mountPath": self.folder()}));
+        for (name, value) in self.environment() {
+            push(&mut container["env"], json!({"name": name, "value": value}));
+        }
+        Ok(())
+    }
+
     /// The environment that puts a program on this clock, wherever it sees [`Self::folder`] at the same path.
     pub fn environment(&self) -> Vec<(&'static str, String)> {
         let folder = self.folder().display();
@@ -61,4 +80,8 @@ impl FakeClock {
             ("NO_FAKE_STAT", "1".into()),
         ]
     }
+}
+
+fn push(array: &mut Value, element: Value) {
+    *array = array.as_array().into_iter().flatten().cloned().chain([element]).collect();
 }

@@ -8,6 +8,7 @@ pub mod draws;
 pub mod local;
 pub mod manual;
 pub mod metrics;
+pub mod prometheus;
 pub mod socket;
 pub mod stores;
 pub mod wait;
@@ -19,6 +20,12 @@ pub use wait::{eventually, eventually_within};
 /// Picks a size: small for every run, or the documented one under `tests/run --full`.
 pub fn scaled<T>(quick: T, full: T) -> T {
     if std::env::var_os("SNOWLEASE_FULL").is_some_and(|value| value == "1") { full } else { quick }
+}
+
+/// Below the range for outgoing connections, so that the port is still free after an outage.
+pub fn free_port(host: &str) -> anyhow::Result<u16> {
+    let mut ports = std::iter::repeat_with(|| fastrand::u16(20_000..32_000)).take(100);
+    ports.find(|port| std::net::TcpListener::bind((host, *port)).is_ok()).ok_or_else(|| anyhow::anyhow!("no free port"))
 }
 
 /// A path in the checkout, such as `charts/snowlease`.

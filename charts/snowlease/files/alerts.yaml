@@ -3,12 +3,25 @@ groups:
   - name: snowlease-operator
     rules:
       - alert: SnowleaseOperatorDown
-        expr: absent(snowlease_operator_leader == 1)
+        # Leaders that all stall keep stepping down for each other, so one of them nearly always leads.
+        expr: |-
+          absent(
+            snowlease_operator_leader == 1
+            unless ignoring (task) snowlease_operator_stalled{task=~"leasing|sequences"} == 1
+          )
+          or sum(increase(snowlease_operator_step_downs_total[3m])) > 0
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: No snowlease operator is leading, so new pods get no IDs.
+          summary: No snowlease operator is leading and working, so new pods get no IDs.
           runbook_url: docs/runbooks.md#snowleaseoperatordown
+      - alert: SnowleaseOperatorStalled
+        expr: snowlease_operator_stalled == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The {{ $labels.task }} task of {{ $labels.namespace }}/{{ $labels.pod }} makes no progress.
+          runbook_url: docs/runbooks.md#snowleaseoperatorstalled
       - alert: SnowleaseCertificateExpiring
         expr: min(snowlease_operator_certificate_expiry_timestamp_seconds) - time() < 30 * 86400
         for: 1h

@@ -18,7 +18,7 @@ use snowlease_tests::stores::{Kind, Store};
 /// The node's address, as pods see it.
 const NODE: &str = "10.244.0.1";
 
-fn sequence(name: &str, spec: Value) -> Value {
+pub fn sequence(name: &str, spec: Value) -> Value {
     json!({"kind": "IdSequence", "metadata": {"name": name}, "spec": spec})
 }
 
@@ -74,7 +74,7 @@ fn counter_calls(t: &Test) -> Result<usize> {
 }
 
 /// Starts a store that pods can reach, and creates its Secret.
-async fn start_store(t: &Test, kind: Kind) -> Result<Store> {
+pub async fn start_store(t: &Test, kind: Kind) -> Result<Store> {
     let store = Store::start(kind, NODE).await?;
     create_secret(t, &store.name(), store.secret()).await?;
     Ok(store)
@@ -88,6 +88,6 @@ async fn add_row(database: &Store, key: &str) -> Result<()> {
     database.run(&format!("INSERT INTO leaf_alloc (biz_tag, step) VALUES ('{key}', 10);")).await.map(drop)
 }
 
-fn pod_with_secrets(t: &Test, names: &[&str]) -> Value {
+pub fn pod_with_secrets(t: &Test, names: &[&str]) -> Value {
     merged(t.pod("web"), json!({"metadata": {"annotations": {"snowlease.dev/store-secrets": names.join(",")}}}))
 }

@@ -44,6 +44,11 @@ pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
+/// A JSON array's elements; none for anything else.
+pub fn elements(array: &Value) -> impl Iterator<Item = &Value> {
+    array.as_array().into_iter().flatten()
+}
+
 /// `base` with a JSON merge patch applied: objects merge, `null` removes, anything else replaces.
 pub fn merged(mut base: Value, patch: Value) -> Value {
     json_patch::merge(&mut base, &patch);

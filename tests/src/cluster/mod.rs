@@ -23,7 +23,7 @@ use serde_json::json;
 use tokio::process::Command;
 use tokio::sync::Semaphore;
 
-pub use api::{merged, text};
+pub use api::{elements, merged, text};
 pub use node::state_folder;
 pub use pools::{mark_of, short_windows, tiny_pool};
 pub use workloads::{Pod, deployment, pod};

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::{OPERATOR, Pod, RELEASE, Test, text};
+use super::{OPERATOR, Pod, RELEASE, Test, elements, text};
 use crate::clock::FakeClock;
 use crate::command::{output, signal};
 use crate::draws::Drawer;
@@ -19,14 +19,6 @@ pub fn state_folder() -> Option<PathBuf> {
     let state = PathBuf::from(std::env::var_os("SNOWLEASE_CLUSTER_STATE")?);
     let kubeconfig = PathBuf::from(std::env::var_os("SNOWLEASE_TEST_KUBECONFIG")?);
     kubeconfig.starts_with(&state).then_some(state)
-}
-
-fn elements(array: &Value) -> impl Iterator<Item = &Value> {
-    array.as_array().into_iter().flatten()
-}
-
-fn push(array: &mut Value, element: Value) {
-    *array = elements(array).cloned().chain([element]).collect();
 }
 
 impl Pod {
@@ -159,14 +151,7 @@ impl Test {
     pub async fn on_clock(&self, pod: Value, clock: &FakeClock) -> Result<Value> {
         let injected = self.accepts(pod).await?;
         let (metadata, mut spec) = (&injected["metadata"], injected["spec"].clone());
-        push(&mut spec["volumes"], json!({"name": "clock", "hostPath": {"path": clock.folder()}}));
-        let mut containers = spec["initContainers"].as_array_mut().into_iter().flatten();
-        let sidecar =
-            containers.find(|container| container["name"] == "snowlease").context("no sidecar was injected")?;
-        push(&mut sidecar["volumeMounts"], json!({"name": "clock", "mountPath": clock.folder()}));
-        for (name, value) in clock.environment() {
-            push(&mut sidecar["env"], json!({"name": name, "value": value}));
-        }
+        clock.mount(&mut spec, "snowlease")?;
         let metadata =
             json!({"name": metadata["name"], "labels": metadata["labels"], "annotations": metadata["annotations"]});
         Ok(json!({"kind": "Pod", "metadata": metadata, "spec": spec}))

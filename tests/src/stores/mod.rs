@@ -8,7 +8,6 @@ mod pooler;
 mod programs;
 mod relay;
 
-use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
@@ -17,7 +16,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
 use crate::command::{output, signal};
-use crate::eventually;
+use crate::{eventually, free_port};
 pub use pooler::Pooler;
 pub use relay::Relay;
 
@@ -252,10 +251,4 @@ impl Drop for Store {
         let _ = self.crash();
         eprintln!("--- the log of {:?}\n{}", self.kind, std::fs::read_to_string(self.path("log")).unwrap_or_default());
     }
-}
-
-/// Below the range for outgoing connections, so that the port is still free after an outage.
-fn free_port(host: &str) -> Result<u16> {
-    let mut ports = std::iter::repeat_with(|| fastrand::u16(20_000..32_000)).take(100);
-    ports.find(|port| TcpListener::bind((host, *port)).is_ok()).context("no free port")
 }

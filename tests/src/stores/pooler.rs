@@ -4,8 +4,9 @@ use anyhow::{Context, Result};
 use tokio::net::TcpStream;
 use tokio::process::{Child, Command};
 
-use super::{PASSWORD, Store, USER, free_port};
+use super::{PASSWORD, Store, USER};
 use crate::eventually;
+use crate::free_port;
 
 pub struct Pooler {
     pub address: String,
