@@ -18,6 +18,7 @@ use snowlease_core::lease::model::{Failure, Version};
 use snowlease_core::time::UnixMs;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
+const PAGE_SIZE: u32 = 500;
 
 /// A reply, and the API server's clock when it was sent, cut down to a whole second.
 #[derive(Clone, Debug)]
@@ -111,6 +112,20 @@ impl<K: Resource<DynamicType = ()> + Clone + DeserializeOwned> DatedApi<K> {
 
     pub async fn list(&self, params: &ListParams) -> Result<Dated<ObjectList<K>>, ApiError> {
         self.send(self.request.list(params)?).await
+    }
+
+    /// Every page of a list. The pages are one snapshot, so the date is the first one's.
+    pub async fn list_all(&self, params: ListParams) -> Result<Dated<Vec<K>>, ApiError> {
+        let params = params.limit(PAGE_SIZE);
+        let Dated { value: mut page, date } = self.list(&params).await?;
+        let mut items = Vec::new();
+        loop {
+            items.append(&mut page.items);
+            match page.metadata.continue_.filter(|token| !token.is_empty()) {
+                Some(token) => page = self.list(&params.clone().continue_token(&token)).await?.value,
+                None => return Ok(Dated { value: items, date }),
+            }
+        }
     }
 
     pub async fn create(&self, object: &K) -> Result<Dated<K>, ApiError>

@@ -2,18 +2,19 @@
 
 pub mod api;
 mod counter;
-mod counter_fence;
 pub mod counter_plan;
+pub mod fence;
+pub mod heartbeat;
 mod lease;
 pub mod pod;
 mod pool;
 mod sequence;
+pub mod server_time;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 
 pub use counter::{IdCounter, IdCounterSpec};
-pub use counter_fence::{FencedSequences, fence_sequences};
 pub use lease::{WorkerIdLease, WorkerIdLeaseSpec, WorkerIdLeaseStatus, lease_name};
 pub use pool::{LayoutSpec, Text, WorkerIdPool, WorkerIdPoolSpec, WorkerIdPoolStatus, WorkerIdRange};
 pub use sequence::{COUNTER_ANNOTATION, IdSequence, IdSequenceSpec, IdSequenceStatus};

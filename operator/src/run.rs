@@ -14,7 +14,7 @@ use crate::election::Election;
 use crate::health::{Health, RunsOn};
 use crate::webhook::injection::Template;
 use crate::webhook::{Directory, Webhook, certificate};
-use crate::{cli, leasing, monitoring, sequences, server};
+use crate::{cli, leasing, monitoring, restore, sequences, server};
 
 /// How long the webhook goes on answering after SIGTERM, while the Service stops sending to this pod.
 const DRAIN: Duration = Duration::from_secs(5);
@@ -73,6 +73,9 @@ pub async fn run(client: kube::Client, options: Options) -> anyhow::Result<()> {
     let (metrics, limit) = (sequences::Metrics::register(&mut registry), options.max_sequences_per_namespace);
     let pulses = health.task("sequences", RunsOn::Leader);
     tasks.spawn("sequences", sequences::run(client.clone(), metrics, limit, pulses, leading.clone()));
+    // This one writes on every replica.
+    let pulses = health.task("restore", RunsOn::EveryReplica);
+    tasks.spawn("restore", restore::run(client.clone(), &options.identity, pulses, &mut registry));
     tasks.spawn("leadership metric", report_leadership(&mut registry, leading.clone()));
     tasks.spawn("health", health.report(&mut registry));
     let election =

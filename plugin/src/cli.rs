@@ -7,7 +7,7 @@ use clap::{Parser, Subcommand};
 
 use crate::cluster::Target;
 use crate::report::Format;
-use crate::{completion, decode, doctor, fence, plan, range, status, whois};
+use crate::{acknowledge, completion, decode, doctor, fence, plan, range, status, whois};
 
 /// Inspects, plans and repairs snowlease, which gives Kubernetes pods unique IDs.
 #[derive(Parser)]
@@ -39,6 +39,8 @@ enum Command {
     Plan(plan::Options),
     /// Keep IDs from repeating after a restore, or when taking over another cluster's range
     Fence(fence::Options),
+    /// Say that all is done after a restore that the operator noticed, which ends its alert
+    AcknowledgeRestore,
     /// Print a shell's completion script for `kubectl-snowlease`
     #[command(after_help = completion::FOR_KUBECTL)]
     Completion {
@@ -58,6 +60,7 @@ impl Cli {
             Command::Doctor => output.print(&doctor::run(&target).await?),
             Command::Plan(options) => output.print(&plan::run(target.namespace.as_deref(), options)?),
             Command::Fence(options) => output.print(&fence::run(&target, options).await?),
+            Command::AcknowledgeRestore => output.print(&acknowledge::run(&target).await?),
             Command::Completion { shell } => completion::print_script(shell),
         }
     }

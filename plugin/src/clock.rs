@@ -1,4 +1,4 @@
-//! The only place where the plugin reads a clock. Commands that reach a cluster use the API server's instead.
+//! The only place where the plugin reads a clock. Commands that reach a cluster decide by the API server's instead.
 
 #![allow(clippy::disallowed_methods)]
 

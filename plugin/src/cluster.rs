@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use clap::ValueHint;
 use clap_complete::ArgValueCandidates;
+use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::ListParams;
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -17,7 +18,7 @@ use snowlease_crds::{POOL_LABEL, WorkerIdLease, WorkerIdPool};
 
 use crate::cli::object_name;
 
-const PAGE_SIZE: u32 = 500;
+pub const OPERATOR: &str = "snowlease-operator";
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
@@ -88,21 +89,17 @@ impl Cluster {
         }
     }
 
-    /// Every page of a list. The pages are one snapshot, so the date is the first one's.
     pub async fn list<K>(&self, namespace: Option<&str>, params: ListParams) -> Result<Dated<Vec<K>>, ApiError>
     where
         K: Resource<DynamicType = ()> + Clone + DeserializeOwned,
     {
-        let (api, params) = (self.api::<K>(namespace), params.limit(PAGE_SIZE));
-        let Dated { value: mut page, date } = api.list(&params).await?;
-        let mut items = Vec::new();
-        loop {
-            items.append(&mut page.items);
-            match page.metadata.continue_.filter(|token| !token.is_empty()) {
-                Some(token) => page = api.list(&params.clone().continue_token(&token)).await?.value,
-                None => return Ok(Dated { value: items, date }),
-            }
-        }
+        self.api(namespace).list_all(params).await
+    }
+
+    /// The operator's Deployment, in whichever namespace it is.
+    pub async fn operator(&self) -> Result<Option<Deployment>, ApiError> {
+        let named = ListParams::default().fields(&format!("metadata.name={OPERATOR}"));
+        Ok(self.list(None, named).await?.value.into_iter().next())
     }
 
     /// The pools with these names, or with no names all of them.

@@ -1,31 +1,22 @@
 //! `fence`: moves pools past every window that could be out, when the cluster no longer knows them all.
 //!
-//! No sidecar writes a mark beyond `max(Date, floor) + maxWindow`, so nothing granted so far reaches the new floor. It
-//! goes on the pool first and on the pool's leases after: a lease that the later list misses gets its first mark from a
-//! read of the pool that already has the floor. None of this needs the operator.
+//! None of this needs the operator.
 
 use std::fmt;
 use std::io::IsTerminal;
 
-use anyhow::{Context, Result, bail, ensure};
-use futures::{StreamExt, TryStreamExt, stream};
+use anyhow::{Context, Result, ensure};
 use kube::ResourceExt;
 use serde::Serialize;
-use serde_json::json;
-use snowlease_core::lease::model::{Failure, Lease, beyond_every_window};
-use snowlease_core::lease::pool::Settings;
+use snowlease_core::lease::fence::Bounds;
+use snowlease_core::lease::model::SKEW_MARGIN_MS;
 use snowlease_core::time::{UnixMs, parse_duration_ms, parse_time};
-use snowlease_crds::api::{ApiError, Dated};
-use snowlease_crds::{FencedSequences, WorkerIdLease, WorkerIdPool, fence_sequences, lease_name};
+use snowlease_crds::fence::{Aim, Fenced, FencedPool, Order, fence};
 
 use crate::cli::object_name;
+use crate::clock;
 use crate::cluster::{Cluster, Target};
 use crate::report::{Report, aligned, as_text};
-
-/// A floor can never come down, so a mistyped year must not get through.
-const FURTHEST_FLAG_MS: i64 = 30 * 24 * 3_600_000;
-const MOST_ROUNDS: usize = 50;
-const WRITES_AT_ONCE: usize = 8;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -50,12 +41,13 @@ pub struct Options {
     yes: bool,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Fence {
     cluster: String,
     done: bool,
-    pools: Vec<PoolFence>,
+    warnings: Vec<String>,
+    pools: Vec<Pool>,
     /// Those that are stopped.
     sequences: Vec<Sequence>,
     /// Those that go on, because a database has their count.
@@ -64,7 +56,7 @@ pub struct Fence {
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct PoolFence {
+struct Pool {
     name: String,
     #[serde(serialize_with = "as_text")]
     floor: UnixMs,
@@ -83,29 +75,56 @@ pub async fn run(target: &Target, options: Options) -> Result<Fence> {
     let cluster = target.connect().await?;
     let pools = cluster.pools(&options.pools).await?;
     ensure!(!pools.value.is_empty(), "there is no pool to fence; create the pools first, then fence, then start pods");
-    let mut fence = Fence { cluster: cluster.address.clone(), ..Fence::default() };
-    for pool in &pools.value {
-        let leases = cluster.leases(&pool.name_any()).await?;
-        let floor = new_floor(pool, &leases, pools.date, &options)?;
-        fence.pools.push(PoolFence { name: pool.name_any(), floor, floor_ms: floor, leases: leases.len() });
-    }
-    fence.note(stop_sequences(&cluster, &options, true).await?);
+    // A fence must not depend on the operator's Deployment, which a restored backup may lack.
+    let operator_namespace = cluster.operator().await.ok().flatten().and_then(|operator| operator.namespace());
+    let allowance =
+        Bounds { floor: options.at_least.unwrap_or_default(), max_window_ms: options.max_window.unwrap_or(0) };
+    let rehearsal = Order {
+        pools: &options.pools,
+        aim: Aim::Beyond(allowance),
+        stops_sequences: !options.keep_sequences,
+        operator_namespace: operator_namespace.as_deref(),
+        dry_run: true,
+    };
+
+    let plan = carry_out(&cluster, rehearsal).await?;
     if options.dry_run != "none" {
-        return Ok(fence);
+        return Ok(plan);
     }
-    eprintln!("{}", aligned(&fence)?);
+    eprintln!("{}", aligned(&plan)?);
     if !options.yes && std::io::stdin().is_terminal() {
         confirm()?;
     }
+    let done = carry_out(&cluster, Order { dry_run: false, ..rehearsal }).await;
+    done.context("the fence is NOT complete; keep pods and the operator away, and run it again")
+}
 
-    let unfinished = "the fence is NOT complete; keep pods and the operator away, and run it again";
-    for pool in &mut fence.pools {
-        pool.floor = raise_pool(&cluster, &pool.name, &options).await.context(unfinished)?;
-        pool.floor_ms = pool.floor;
-        pool.leases = raise_leases(&cluster, &pool.name, pool.floor).await.context(unfinished)?;
-    }
-    fence.note(stop_sequences(&cluster, &options, false).await.context(unfinished)?);
-    Ok(Fence { done: true, ..fence })
+async fn carry_out(cluster: &Cluster, order: Order<'_>) -> Result<Fence> {
+    let began_here = clock::wall();
+    let Fenced { began, pools, sequences, untold } = fence(&cluster.client, order).await?;
+    let untold = untold.map(|cause| {
+        format!("the fence holds, but the operator cannot be told of it and may stop the sequences again: {cause}")
+    });
+    Ok(Fence {
+        cluster: cluster.address.clone(),
+        done: !order.dry_run,
+        warnings: clock_warning(began, began_here).into_iter().chain(untold).collect(),
+        pools: pools.into_iter().map(Pool::from).collect(),
+        sequences: sequences.stopped.into_iter().map(Sequence::from).collect(),
+        sequences_in_databases: sequences.in_databases.into_iter().map(Sequence::from).collect(),
+    })
+}
+
+/// Either clock may be the wrong one, so only a person can decide.
+fn clock_warning(server: UnixMs, here: UnixMs) -> Option<String> {
+    let harm = if server < here { "too low" } else { "too high, for good" };
+    ((server - here).saturating_abs() > SKEW_MARGIN_MS).then(|| {
+        let (server, here) = (server.in_words(), here.in_words());
+        format!(
+            "the API server's clock shows {server}, and this machine's {here}. If the API server's is wrong, these \
+             floors are {harm}: correct it, and then fence"
+        )
+    })
 }
 
 fn confirm() -> Result<()> {
@@ -116,85 +135,15 @@ fn confirm() -> Result<()> {
     Ok(())
 }
 
-fn new_floor(pool: &WorkerIdPool, leases: &[Lease], date: UnixMs, options: &Options) -> Result<UnixMs> {
-    let name = pool.name_any();
-    // A backup tool drops the pool's status but keeps the leases' specs, which hold copies of both figures.
-    let lease_floors = leases.iter().map(|lease| lease.spec.fence);
-    let old_floor =
-        lease_floors.chain(pool.status.as_ref().and_then(|status| status.floor_ms)).max().unwrap_or_default();
-    // Only what cannot change is read, so that a pool with a fault in another field is fenced too.
-    let fixed = Settings { max_window: pool.spec.max_window.clone(), ..Settings::default() };
-    let own =
-        fixed.check(date).with_context(|| format!("the pool {name:?} is impossible; delete it, or use --pool"))?;
-    let windows = leases.iter().filter_map(|lease| lease.spec.terms).map(|terms| terms.max_window_ms);
-    let max_window_ms = windows.chain(options.max_window).fold(own.terms.max_window_ms, i64::max);
-
-    let floor = beyond_every_window(date, old_floor.max(options.at_least.unwrap_or_default()), max_window_ms);
-    ensure!(
-        floor - beyond_every_window(date, old_floor, own.terms.max_window_ms) <= FURTHEST_FLAG_MS,
-        "the flags would move the floor of the pool {name:?} over 30 days further, to {floor}, and it can never come \
-         down; check --at-least and --max-window"
-    );
-    Ok(floor)
-}
-
-/// `None` if another writer came first.
-fn swapped<T>(reply: Result<Dated<T>, ApiError>) -> Result<Option<T>, ApiError> {
-    match reply {
-        Ok(reply) => Ok(Some(reply.value)),
-        Err(error) if error.failure() == Failure::Conflict => Ok(None),
-        Err(error) => Err(error),
+impl From<FencedPool> for Pool {
+    fn from(FencedPool { name, floor, leases }: FencedPool) -> Self {
+        Self { name, floor, floor_ms: floor, leases }
     }
 }
 
-async fn raise_pool(cluster: &Cluster, name: &str, options: &Options) -> Result<UnixMs> {
-    let (api, leases) = (cluster.api::<WorkerIdPool>(None), cluster.leases(name).await?);
-    for _ in 0..MOST_ROUNDS {
-        let pool = api.get(name).await.with_context(|| format!("the pool {name:?} cannot be read"))?;
-        let floor = new_floor(&pool.value, &leases, pool.date, options)?;
-        let patch =
-            json!({"metadata": {"resourceVersion": pool.value.resource_version()}, "status": {"floorMs": floor}});
-        let written = swapped(api.patch_status(name, &patch).await);
-        if written.with_context(|| format!("the pool {name:?} cannot be written"))?.is_some() {
-            return Ok(floor);
-        }
-    }
-    bail!("the pool {name:?} changed before each of {MOST_ROUNDS} writes")
-}
-
-/// Ends only on a list in which every lease has the floor, and returns their number.
-async fn raise_leases(cluster: &Cluster, pool: &str, floor: UnixMs) -> Result<usize> {
-    let api = cluster.api::<WorkerIdLease>(None);
-    for _ in 0..MOST_ROUNDS {
-        let leases = cluster.leases(pool).await?;
-        let below: Vec<_> = leases.iter().filter(|lease| lease.spec.fence < floor).collect();
-        if below.is_empty() {
-            return Ok(leases.len());
-        }
-        let raise = async |lease: &Lease| {
-            let name = lease_name(pool, lease.worker);
-            let patch =
-                json!({"metadata": {"resourceVersion": lease.version.0.to_string()}, "spec": {"floorMs": floor}});
-            swapped(api.patch(&name, &patch).await)
-                .map(drop)
-                .with_context(|| format!("the lease {name} cannot be written"))
-        };
-        stream::iter(below).map(raise).buffer_unordered(WRITES_AT_ONCE).try_collect::<()>().await?;
-    }
-    bail!("leases of the pool {pool:?} still lack the floor after {MOST_ROUNDS} rounds of writes")
-}
-
-async fn stop_sequences(cluster: &Cluster, options: &Options, dry_run: bool) -> Result<FencedSequences> {
-    if options.keep_sequences {
-        return Ok(FencedSequences::default());
-    }
-    fence_sequences(&cluster.client, dry_run).await.context("the sequences cannot be stopped")
-}
-
-impl Fence {
-    fn note(&mut self, FencedSequences { stopped, in_databases }: FencedSequences) {
-        [self.sequences, self.sequences_in_databases] = [stopped, in_databases]
-            .map(|keys| keys.into_iter().map(|(namespace, key)| Sequence { namespace, key }).collect());
+impl From<(String, String)> for Sequence {
+    fn from((namespace, key): (String, String)) -> Self {
+        Self { namespace, key }
     }
 }
 
@@ -202,6 +151,7 @@ impl Report for Fence {}
 
 impl fmt::Display for Fence {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.warnings.iter().try_for_each(|warning| writeln!(f, "Warning: {warning}.\n"))?;
         let (raise, stop) = if self.done { ("raised", "stopped") } else { ("would raise", "would stop") };
         writeln!(
             f,
@@ -209,7 +159,7 @@ impl fmt::Display for Fence {
             self.cluster
         )?;
         writeln!(f, "\nPOOL\tFLOOR\tLEASES")?;
-        for PoolFence { name, floor, leases, .. } in &self.pools {
+        for Pool { name, floor, leases, .. } in &self.pools {
             writeln!(f, "{name}\t{floor}\t{leases}")?;
         }
         let stopped = format!(
@@ -233,50 +183,13 @@ fn write_sequences(f: &mut fmt::Formatter<'_>, advice: &str, sequences: &[Sequen
 
 #[cfg(test)]
 mod tests {
-    use clap::{Args, Command, FromArgMatches};
-
     use super::*;
-    use crate::fixtures::{DAY, MINUTE, NOW, held, pool};
-
-    fn minutes_ahead(pool: &WorkerIdPool, leases: &[Lease], flags: &str) -> Result<i64> {
-        let command = Options::augment_args(Command::new("fence")).no_binary_name(true);
-        let options = Options::from_arg_matches(&command.try_get_matches_from(flags.split_whitespace())?)?;
-        Ok((new_floor(pool, leases, NOW, &options)? - NOW) / MINUTE)
-    }
+    use crate::fixtures::{MINUTE, NOW};
 
     #[test]
-    fn the_floor_is_the_longest_window_and_a_margin_ahead() {
-        assert_eq!(minutes_ahead(&pool("a", json!({})), &[], "").unwrap(), 61);
-        let short = pool("a", json!({"maxWindow": "5m"}));
-        assert_eq!(minutes_ahead(&short, &[], "--max-window 1m").unwrap(), 6);
-        assert_eq!(minutes_ahead(&short, &[], "--max-window 2h").unwrap(), 121);
-        assert_eq!(minutes_ahead(&short, &[held(0, "from-a-longer-pool", NOW, NOW)], "").unwrap(), 61);
-    }
-
-    #[test]
-    fn windows_granted_from_an_earlier_floor_are_passed_wherever_that_is_recorded() {
-        let (plain, earlier) = (pool("a", json!({})), NOW + 30 * MINUTE);
-        let (mut fenced, mut lease) = (plain.clone(), held(0, "a", NOW, NOW));
-        fenced.status.as_mut().unwrap().floor_ms = Some(earlier);
-        lease.spec.fence = earlier;
-        assert_eq!(minutes_ahead(&fenced, &[], "").unwrap(), 91);
-        assert_eq!(minutes_ahead(&plain, &[lease], "").unwrap(), 91);
-        assert_eq!(minutes_ahead(&plain, &[], &format!("--at-least {earlier}")).unwrap(), 91);
-        assert_eq!(minutes_ahead(&plain, &[], "--at-least 2020-01-01").unwrap(), 61);
-    }
-
-    #[test]
-    fn a_pool_with_a_bad_edit_or_no_status_is_fenced_too() {
-        let mut broken = pool("a", json!({"window": "soon"}));
-        broken.status = None;
-        assert_eq!(minutes_ahead(&broken, &[], "").unwrap(), 61);
-    }
-
-    #[test]
-    fn a_mistyped_year_is_refused() {
-        for flags in [format!("--at-least {}", NOW + 31 * DAY), "--max-window 1y".into()] {
-            let error = minutes_ahead(&pool("a", json!({})), &[], &flags).unwrap_err();
-            assert!(error.to_string().contains("can never come down"), "{error}");
-        }
+    fn a_clock_that_differs_by_more_than_the_margin_draws_a_warning() {
+        assert_eq!(clock_warning(NOW - MINUTE, NOW), None);
+        assert!(clock_warning(NOW - 2 * MINUTE, NOW).unwrap().contains("too low"));
+        assert!(clock_warning(NOW + 2 * MINUTE, NOW).unwrap().contains("too high"));
     }
 }

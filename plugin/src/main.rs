@@ -1,5 +1,6 @@
 //! `kubectl snowlease`. Each command is a plain function from fetched objects to a report, with a thin driver.
 
+mod acknowledge;
 mod cli;
 mod clock;
 mod cluster;

@@ -65,6 +65,10 @@ impl SequenceStatus {
         format!("{}/{}", self.namespace, self.name)
     }
 
+    pub fn is_fenced(&self) -> bool {
+        self.reason.as_deref() == Some("Fenced")
+    }
+
     pub fn problem(&self) -> Option<String> {
         Some(format!("{}: {}", self.reason.as_ref()?, self.message.as_ref()?))
     }

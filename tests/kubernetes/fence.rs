@@ -1,11 +1,17 @@
 //! `kubectl snowlease fence`, after a real restore of etcd and before a takeover.
 
 use anyhow::{Context, Result, ensure};
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
 use snowlease_tests::cluster::{RELEASE, alone, anywhere, merged};
 use snowlease_tests::command::signal;
 use snowlease_tests::draws::{Drawer, Draws, time_of, worker_of};
 use snowlease_tests::{clock, eventually};
+use tokio::net::TcpListener;
 
 const MINUTE_MS: i64 = 60_000;
 const NEXT_ORDERS: &str = "/v1/sequences/orders/next?count=100";
@@ -129,6 +135,46 @@ fn a_fence_covers_worker_ids_that_only_another_cluster_opened() -> Result<()> {
         })
         .await?;
         assert!(t.plugin(0, &format!("status --pool {}", t.name)).await?.contains("was fenced"));
+        Ok(())
+    })
+}
+
+/// Passes requests on to the API server, and dates each reply by a clock of its own.
+async fn serve_as_a_proxy(listener: TcpListener, client: kube::Client, date: &'static str) -> Result<()> {
+    loop {
+        let client = client.clone();
+        let forward = service_fn(move |request: http::Request<Incoming>| {
+            let client = client.clone();
+            async move {
+                let (head, body) = request.into_parts();
+                let body = Vec::from(body.collect().await?.to_bytes());
+                let mut reply = client.send(http::Request::from_parts(head, body.into())).await?;
+                reply.headers_mut().insert("date", date.parse()?);
+                anyhow::Ok(reply)
+            }
+        });
+        tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(listener.accept().await?.0), forward));
+    }
+}
+
+#[test]
+fn a_proxy_with_a_wrong_clock_does_not_move_the_floor() -> Result<()> {
+    anywhere(async |t| {
+        t.create_pool(json!({})).await?;
+        let (listener, file) = (TcpListener::bind("127.0.0.1:0").await?, tempfile::NamedTempFile::new()?);
+        let config = json!({
+            "clusters": [{"name": "proxy", "cluster": {"server": format!("http://{}", listener.local_addr()?)}}],
+            "users": [{"name": "nobody", "user": {}}],
+            "contexts": [{"name": "proxy", "context": {"cluster": "proxy", "user": "nobody"}}],
+            "current-context": "proxy",
+        });
+        std::fs::write(&file, config.to_string())?;
+        tokio::spawn(serve_as_a_proxy(listener, t.client.clone(), "Wed, 01 Jan 2020 00:00:00 GMT"));
+
+        let fence = format!("fence --pool {} --keep-sequences --kubeconfig {}", t.name, file.path().display());
+        let (before, report) = (clock::now_ms(), t.plugin_json(0, &fence).await?);
+        let expected = before + 60 * MINUTE_MS..clock::now_ms() + 62 * MINUTE_MS;
+        assert!(expected.contains(&floor_in(&report)?) && report["warnings"] == json!([]), "{report}");
         Ok(())
     })
 }

@@ -16,6 +16,7 @@ mod outages;
 mod plugin;
 mod pools;
 mod ports;
+mod restores;
 mod second_injector;
 mod sequences;
 mod stalls;

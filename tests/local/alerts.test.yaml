@@ -47,6 +47,22 @@ tests:
         exp_samples:
           - {labels: '{severity="critical"}', value: 1}
 
+  - name: a restore is told at once, by whichever replica noticed, until it is acknowledged
+    interval: 1m
+    input_series:
+      - {series: 'snowlease_operator_restore_noticed{pod="a"}', values: 0x5}
+      - {series: 'snowlease_operator_restore_noticed{pod="b"}', values: 0 0 1 1 0 0}
+    promql_expr_test:
+      - expr: &RestoreNoticed sum without (alertname, alertstate) (
+          ALERTS{alertname="SnowleaseRestoreNoticed", alertstate="firing"})
+        eval_time: 1m
+      - expr: *RestoreNoticed
+        eval_time: 2m
+        exp_samples:
+          - {labels: '{severity="critical"}', value: 1}
+      - expr: *RestoreNoticed
+        eval_time: 4m
+
   - name: a certificate is due only once its renewal is long overdue
     interval: 1m
     input_series:

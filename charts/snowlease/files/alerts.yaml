@@ -22,6 +22,12 @@ groups:
         annotations:
           summary: The {{ $labels.task }} task of {{ $labels.namespace }}/{{ $labels.pod }} makes no progress.
           runbook_url: docs/runbooks.md#snowleaseoperatorstalled
+      - alert: SnowleaseRestoreNoticed
+        expr: max(snowlease_operator_restore_noticed) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: etcd was restored. The operator fences the pools, and sequences are stopped until you give them floors.
+          runbook_url: docs/runbooks.md#snowleaserestorenoticed
       - alert: SnowleaseCertificateExpiring
         expr: min(snowlease_operator_certificate_expiry_timestamp_seconds) - time() < 30 * 86400
         for: 1h

@@ -33,6 +33,10 @@ rules:
   - apiGroups: [snowlease.dev]
     resources: [workeridleases/status, workeridpools/status]
     verbs: [patch]
+  # Reads the API server's clock for a fence. Most clusters allow everyone this.
+  - apiGroups: [authentication.k8s.io]
+    resources: [selfsubjectreviews]
+    verbs: [create]
   # Keeps the caBundle of its own webhooks current.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -72,7 +76,12 @@ rules:
     resources: [leases]
     resourceNames: [snowlease-operator]
     verbs: [get, update]
-  # Starts the first election. RBAC cannot confine a plain create to one name.
+  # Keeps the heartbeat by which it notices a restore of etcd.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [snowlease-heartbeat]
+    verbs: [get, patch]
+  # Starts the first election and the heartbeat. RBAC cannot confine a plain create to one name.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]

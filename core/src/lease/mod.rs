@@ -1,7 +1,9 @@
 //! How a pod comes to own a window of one worker ID's timestamps.
 
 pub mod allocator;
+pub mod fence;
 pub mod issuer;
 pub mod keeper;
 pub mod model;
 pub mod pool;
+pub mod restore;

@@ -6,6 +6,7 @@ mod clock;
 mod generator;
 mod layouts;
 mod pools;
+mod restores;
 mod shards;
 
 use snowlease_core::clock::Now;

@@ -8,7 +8,7 @@ use serde::Serialize;
 use snowlease_crds::POOL_LABEL;
 use snowlease_crds::pod::{CONTAINER, POD_NAME_VARIABLE, POOL_VARIABLE};
 
-use super::{Access, Facts, OPERATOR, Read, Trial, WEBHOOK};
+use super::{Access, Facts, OPERATOR, Read, Trial, WEBHOOK, restore};
 use crate::cluster::is_live;
 use crate::sequences::SequenceStatus;
 use crate::status::why_not_ready;
@@ -32,7 +32,7 @@ pub struct Finding {
     pub remedy: String,
 }
 
-fn error(code: &'static str, problem: impl Into<String>, remedy: impl Into<String>) -> Finding {
+pub(super) fn error(code: &'static str, problem: impl Into<String>, remedy: impl Into<String>) -> Finding {
     Finding { severity: Severity::Error, code, problem: problem.into(), objects: Vec::new(), remedy: remedy.into() }
 }
 
@@ -64,7 +64,10 @@ fn check<T, F: IntoIterator<Item = Finding>>(what: &str, read: &Read<T>, judge: 
 }
 
 pub(super) fn all(facts: &Facts) -> Vec<Finding> {
-    let mut findings = check("the operator", &facts.operator, |found| operator(found.as_ref()));
+    let known_sequences = facts.sequences.as_deref().unwrap_or_default();
+    let mut findings =
+        check("restores", &facts.restore, |open| open.map(|open| restore::finding(open, known_sequences)));
+    findings.extend(check("the operator", &facts.operator, |found| operator(found.as_ref())));
     findings.extend(check("the webhook", &facts.webhook, |found| webhook(found.as_ref())));
     findings.extend(trial(&facts.trial).filter(|_| !matches!(facts.webhook, Ok(None))));
     findings.extend(facts.access.iter().flat_map(|read| check("a policy", read, access)));

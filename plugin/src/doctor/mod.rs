@@ -1,6 +1,7 @@
 //! `doctor`: looks at the install, the pools, the pods and the sequences. It changes nothing; its trial pod is a dry run.
 
 mod findings;
+mod restore;
 #[cfg(test)]
 mod tests;
 
@@ -17,17 +18,17 @@ use kube::api::{ListParams, PostParams};
 use kube::{Api, ResourceExt};
 use serde::Serialize;
 use serde_json::json;
+use snowlease_core::lease::restore::Restore;
 use snowlease_core::time::UnixMs;
 use snowlease_crds::api::{ApiError, Dated};
 use snowlease_crds::{POOL_LABEL, WorkerIdPool};
 
 use self::findings::{Finding, Severity};
-use crate::cluster::{Cluster, Target};
+use crate::cluster::{Cluster, OPERATOR, Target};
 use crate::report::Report;
 use crate::sequences::{self, SequenceStatus};
 use crate::status::why_not_ready;
 
-const OPERATOR: &str = "snowlease-operator";
 const WEBHOOK: &str = "snowlease";
 /// Each role that sidecars hold, and the policy that keeps their writes to their own objects.
 const ACCESS: [(&str, &str); 2] =
@@ -47,6 +48,7 @@ struct Facts {
     access: Vec<Read<Access>>,
     pods: Read<Vec<Pod>>,
     sequences: Read<Vec<SequenceStatus>>,
+    restore: Read<Option<Restore>>,
 }
 
 struct Access {
@@ -81,8 +83,7 @@ pub async fn run(target: &Target) -> Result<Diagnosis> {
 async fn gather(cluster: &Cluster, pools: Dated<Vec<WorkerIdPool>>) -> Facts {
     let Dated { value: pools, date: now } = pools;
     let why = |error: ApiError| error.to_string();
-    let named = ListParams::default().fields(&format!("metadata.name={OPERATOR}"));
-    let operator = cluster.list::<Deployment>(None, named).await.map(|list| list.value.into_iter().next()).map_err(why);
+    let operator = cluster.operator().await.map_err(why);
     let mut access = Vec::new();
     for names @ (role, policy) in ACCESS {
         let read = async {
@@ -92,6 +93,7 @@ async fn gather(cluster: &Cluster, pools: Dated<Vec<WorkerIdPool>>) -> Facts {
         access.push(read.await.map_err(why));
     }
     let home = operator.as_ref().ok().and_then(|operator| operator.as_ref()?.namespace());
+    let restore = restore::read(cluster, home.as_deref()).await.map_err(|error| error.to_string());
     let namespace = cluster.namespace.clone().or(home).unwrap_or_else(|| "default".into());
     let pool =
         pools.iter().min_by_key(|pool| (why_not_ready(pool, now).is_some(), pool.spec.namespace_selector.is_some()));
@@ -102,6 +104,7 @@ async fn gather(cluster: &Cluster, pools: Dated<Vec<WorkerIdPool>>) -> Facts {
         webhook: cluster.find(None, WEBHOOK).await.map_err(why),
         pods: cluster.pods().await.map_err(why),
         sequences: sequences::read(cluster).await.map_err(why),
+        restore,
         pools,
         operator,
         access,

@@ -35,6 +35,7 @@ fn healthy() -> Facts {
         access: vec![Ok(Access { names: ACCESS[0], role_binding, policy, policy_binding: binding("Deny") })],
         pods: Ok(vec![pod("a", "default")]),
         sequences: Ok(Vec::new()),
+        restore: Ok(None),
     }
 }
 
@@ -108,6 +109,19 @@ fn a_failing_sequence_is_an_error_and_one_that_runs_out_a_warning() {
     assert!(with(None, None).starts_with("Found nothing wrong"));
     assert!(with(Some("no row"), None).starts_with("Error SequencesNotReady"));
     assert!(with(None, Some("few are left")).starts_with("Warning SequencesRunningOut"));
+}
+
+#[test]
+fn a_noticed_restore_first_needs_its_fence() {
+    let restore = |owes_floors: bool, owes_stops: bool| {
+        Ok(object(json!({
+            "lastContactMs": NOW, "noticedMs": NOW, "floorMs": NOW,
+            "owesFloors": owes_floors, "owesStops": owes_stops, "acknowledged": false,
+        })))
+    };
+    finds(&["RestoreNotFenced"], |facts| facts.restore = restore(true, false));
+    finds(&["RestoreNotFenced"], |facts| facts.restore = restore(false, true));
+    finds(&["RestoreNoticed"], |facts| facts.restore = restore(false, false));
 }
 
 #[test]

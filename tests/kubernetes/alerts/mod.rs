@@ -4,6 +4,7 @@
 
 mod operator;
 mod pools;
+mod restores;
 mod sequences;
 mod sidecars;
 mod witness;
@@ -25,6 +26,7 @@ async fn every_alert_of_the_chart_has_a_fault_that_fires_it() -> Result<()> {
         operator::OF_ITS_WORK,
         operator::OF_ITS_CERTIFICATE,
         pools::ALERTS,
+        restores::ALERTS,
         sequences::ALERTS,
         sidecars::OF_AN_OUTAGE,
         sidecars::OF_ONE_POD,

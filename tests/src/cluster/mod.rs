@@ -5,6 +5,7 @@
 //! the whole cluster takes all. Whatever its outcome, a test leaves the cluster healthy.
 
 mod api;
+mod heartbeat;
 mod node;
 mod plugin;
 mod pools;
@@ -24,6 +25,7 @@ use tokio::process::Command;
 use tokio::sync::Semaphore;
 
 pub use api::{elements, merged, text};
+pub use heartbeat::HEARTBEAT;
 pub use node::state_folder;
 pub use pools::{mark_of, short_windows, tiny_pool};
 pub use workloads::{Pod, deployment, pod};
@@ -84,6 +86,8 @@ fn run(disturbs: bool, body: impl AsyncFnOnce(&Test) -> Result<()>) -> Result<()
         let test = Test::begin().await?;
         let outcome = AssertUnwindSafe(body(&test)).catch_unwind().await;
         let recovered = if disturbs { test.recover().await } else { Ok(()) };
+        let recovered =
+            if disturbs && recovered.is_ok() { test.check_no_restore_is_noticed().await } else { recovered };
         if !matches!(outcome, Ok(Ok(()))) {
             test.print_report().await;
         }
