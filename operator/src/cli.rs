@@ -2,6 +2,8 @@
 
 use clap::{Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use crate::hooks::{prepare, verify};
 use crate::{client, run};
@@ -29,7 +31,7 @@ enum Command {
 
 impl Cli {
     pub async fn execute(self) -> anyhow::Result<()> {
-        tracing_subscriber::fmt().json().flatten_event(true).with_max_level(self.log).init();
+        start_log(self.log);
         let client = client::connect().await?;
         match self.command {
             Command::Run(options) => run::run(client, options).await,
@@ -37,6 +39,13 @@ impl Cli {
             Command::Verify(options) => verify::run(client, options).await,
         }
     }
+}
+
+fn start_log(level: LevelFilter) {
+    // `kube` logs every failed request, which in an outage buries the one line that names the cause.
+    let of_requests = if level >= LevelFilter::DEBUG { level } else { LevelFilter::OFF };
+    let filter = Targets::new().with_default(level).with_target("kube_client::client::builder", of_requests);
+    tracing_subscriber::fmt().json().flatten_event(true).with_max_level(level).finish().with(filter).init();
 }
 
 pub fn json<T: serde::de::DeserializeOwned>(text: &str) -> serde_json::Result<T> {
