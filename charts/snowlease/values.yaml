@@ -12,6 +12,7 @@ image:
 # WorkerIdPool specs by name: see `kubectl explain workeridpool.spec`. Pods join one with the label
 # snowlease.dev/pool=NAME. Helm never deletes a pool, even one that you remove from here.
 # Set a pool's layout, lead and maxWindow before the first install, because they cannot change.
+# With several clusters, give each its own workerIds or datacenter, and its name in `cluster`.
 pools:
   # Twitter's layout and epoch, with all 1,024 worker IDs. `default: null` leaves this pool out.
   default: {}

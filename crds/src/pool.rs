@@ -55,6 +55,11 @@ pub struct WorkerIdPoolSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub lead: Option<String>,
+    /// A name for the cluster that this pool's worker IDs belong to, such as eu-west. Once it is set, a pool with another
+    /// name or none is refused, so another cluster's file cannot be applied here by mistake.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63), pattern(r"^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$"))]
+    pub cluster: Option<String>,
     /// The worker IDs that this cluster may use, with datacenter and worker bits read as one number. The default is all of
     /// them. Every cluster that shares a database needs its own range or datacenter.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -1,11 +1,12 @@
 //! The command line. The chart is its caller, so each setting is also a chart value.
 
 use clap::{Parser, Subcommand};
+use snowlease_core::lease::edit::Release;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::hooks::{prepare, verify};
+use crate::hooks::{check, prepare, verify};
 use crate::{client, run};
 
 /// Leases worker IDs to pods and injects the sidecar that serves their IDs.
@@ -24,7 +25,9 @@ enum Command {
     /// Run the controllers and the admission webhooks
     Run(run::Options),
     /// Check the chart's pools and apply the CRDs, before an install or upgrade
-    Prepare(prepare::Options),
+    Prepare(check::Options),
+    /// Check the pools of the revision that Helm is about to roll back to
+    CheckRollback(check::Options),
     /// Wait until labelled pods get their sidecar, after an install or upgrade
     Verify(verify::Options),
 }
@@ -36,6 +39,7 @@ impl Cli {
         match self.command {
             Command::Run(options) => run::run(client, options).await,
             Command::Prepare(options) => prepare::run(client, options).await,
+            Command::CheckRollback(options) => check::run(client, Release::Rollback, options).await,
             Command::Verify(options) => verify::run(client, options).await,
         }
     }

@@ -17,6 +17,7 @@ mod plugin;
 mod pools;
 mod ports;
 mod restores;
+mod ranges;
 mod second_injector;
 mod sequences;
 mod stalls;

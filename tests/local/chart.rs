@@ -112,6 +112,7 @@ async fn a_mistake_in_the_values_is_refused_by_name() -> Result<()> {
         ("pools: {default: {windows: 10m}}", "windows"),
         ("pools: {default: {window: 600}}", "window"),
         ("pools: {default: {workerIds: {min: -1}}}", "min"),
+        ("pools: {default: {cluster: eu west}}", "cluster"),
         ("pools: {Orders: {}}", "Orders"),
         ("image: {repository: 'snowlease:1'}", "repository"),
         ("sidecar: {metricsPort: 80}", "metricsPort"),

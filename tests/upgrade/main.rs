@@ -2,6 +2,7 @@
 //! from git history and starts a cluster on which nothing is installed.
 
 mod load;
+mod ranges;
 mod stored;
 
 use anyhow::{Context, Result, ensure};
@@ -40,7 +41,8 @@ async fn first_value(pod: &Pod, key: &str) -> Result<u64> {
 fn released_sidecars_serve_through_an_upgrade_and_beside_new_ones() -> Result<()> {
     alone(async |t| {
         let old_image = released("IMAGE")?;
-        t.install(&released("CHART")?, &old_image, &[]).await?;
+        t.install(&released("CHART")?, &old_image, &ranges::AS_RELEASED).await?;
+        ranges::check_other_values_are_refused(t).await?;
         t.create_pool(short_windows(json!({}))).await?;
         let mut stores =
             try_join_all([Kind::PostgreSQL, Kind::MariaDB, Kind::Redis].map(|kind| Store::start(kind, NODE))).await?;
@@ -55,7 +57,7 @@ fn released_sidecars_serve_through_an_upgrade_and_beside_new_ones() -> Result<()
         assert_eq!(first_value(&early[0], "resting").await?, 1);
         let before = Stored::read(t).await?;
 
-        t.install_chart(&[]).await?;
+        t.install_chart(&ranges::NAMED).await?;
         t.operators().await?;
         stored::check_definitions_are_this_checkouts(t).await?;
         load.progress().await?;
@@ -74,6 +76,7 @@ fn released_sidecars_serve_through_an_upgrade_and_beside_new_ones() -> Result<()
 
         load.reach_every_store(&pods).await?;
         before.check_is_kept(t).await?;
-        load.stop_and_check(&outage).await
+        load.stop_and_check(&outage).await?;
+        ranges::check_a_rollback_keeps_the_range(t).await
     })
 }

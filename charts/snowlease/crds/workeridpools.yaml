@@ -66,6 +66,14 @@ spec:
                   only if their IDs never meet.
                 nullable: true
                 type: boolean
+              cluster:
+                description: |-
+                  A name for the cluster that this pool's worker IDs belong to, such as eu-west. Once it is set, a pool with another
+                  name or none is refused, so another cluster's file cannot be applied here by mistake.
+                maxLength: 63
+                nullable: true
+                pattern: ^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$
+                type: string
               datacenter:
                 description: >-
                   Uses only the worker IDs whose datacenter field has this value. Instead of

@@ -28,11 +28,20 @@ argocd.argoproj.io/sync-options: Prune=false,Delete=false,SkipDryRunOnMissingRes
 {{- with .Values.image.digest }}@{{ . }}{{ end }}
 {{- end }}
 
-{{/* The pools as JSON, without those set to null. */}}
+{{/*
+The pools as JSON, without those set to null. Empty objects are left out too, because server-side apply turns an object
+that has lost its last field into an invalid null.
+*/}}
 {{- define "snowlease.pools" -}}
 {{- $pools := dict }}
-{{- range $name, $spec := .Values.pools }}
-{{- if kindIs "map" $spec }}{{ $_ := set $pools $name $spec }}{{ end }}
+{{- range $name, $values := .Values.pools }}
+{{- if kindIs "map" $values }}
+{{- $spec := dict }}
+{{- range $field, $value := $values }}
+{{- if or $value (not (kindIs "map" $value)) }}{{ $_ := set $spec $field $value }}{{ end }}
+{{- end }}
+{{- $_ := set $pools $name ($spec | default (dict "allowOverlap" false)) }}
+{{- end }}
 {{- end }}
 {{- toJson $pools }}
 {{- end }}

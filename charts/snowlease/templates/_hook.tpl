@@ -72,3 +72,10 @@ spec:
             - name: SNOWLEASE_SIDECAR
               value: {{ include "snowlease.sidecar" $root | quote }}
 {{- end }}
+
+{{- define "snowlease.check.clusterRules" -}}
+# Compares the pools in the values with those that the cluster has.
+- apiGroups: [snowlease.dev]
+  resources: [workeridpools]
+  verbs: [list]
+{{- end }}

@@ -7,6 +7,7 @@
     - {{ ($.Files.Get $path | fromYaml).metadata.name }}
     {{- end }}
   verbs: [get, create, patch]
+{{ include "snowlease.check.clusterRules" . }}
 {{- end }}
 
 {{- /* Not on a rollback: CRDs only move forward. */ -}}

@@ -2,6 +2,7 @@
 
 pub mod allocator;
 pub mod fence;
+pub mod edit;
 pub mod issuer;
 pub mod keeper;
 pub mod model;

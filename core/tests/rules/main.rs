@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod clock;
+mod edits;
 mod generator;
 mod layouts;
 mod pools;

@@ -1,5 +1,7 @@
-//! The chart's hooks: short Jobs that run before and after each install and upgrade. Both are safe to run again.
+//! The chart's hooks: short Jobs that run before and after each install, upgrade and rollback. All are safe to run again.
 
+pub mod check;
+mod merge;
 pub mod prepare;
 pub mod verify;
 

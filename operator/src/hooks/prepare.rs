@@ -1,4 +1,4 @@
-//! Before an install or upgrade: refuse impossible pools while nothing has changed, then bring the CRDs up to date,
+//! Before an install or upgrade: check the pools while nothing has changed, then bring the CRDs up to date,
 //! which Helm itself never does.
 //!
 //! CRDs only move forward. An older schema would make the API server drop the newer fields of every lease at its next
@@ -6,38 +6,25 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
 use backon::{ConstantBuilder, Retryable};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::api::{Api, ApiResource, DynamicObject, Patch, PatchParams};
+use kube::api::{Api, Patch, PatchParams};
 use kube::runtime::wait::{Condition, conditions};
 use kube::{Client, ResourceExt};
 use semver::Version;
-use serde_json::json;
-use snowlease_crds::WorkerIdPool;
+use snowlease_core::lease::edit::Release;
 
-use super::Pools;
+use super::check;
 use crate::client::bounded;
-use crate::webhook::pools;
-use crate::{cli, clock};
 
 /// Helm 4 applies `crds/` at each install. Under another name, a reinstall of a newer chart would conflict with us.
 const FIELD_MANAGER: &str = "helm";
 const VERSION_ANNOTATION: &str = "snowlease.dev/version";
 const RETRY: ConstantBuilder = ConstantBuilder::new().with_delay(Duration::from_millis(250)).with_max_times(60);
 
-#[derive(clap::Args)]
-pub struct Options {
-    /// The pools' specs by name, as JSON
-    #[arg(long, env = "SNOWLEASE_POOLS", value_parser = cli::json::<Pools>)]
-    pools: Pools,
-}
-
-pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
-    for (name, spec) in options.pools {
-        let pool = DynamicObject::new(&name, &ApiResource::erase::<WorkerIdPool>(&())).data(json!({"spec": spec}));
-        pools::check_spec(&pool, clock::wall()).map_err(|cause| anyhow!("pools.{name} is impossible: {cause}"))?;
-    }
+pub async fn run(client: Client, options: check::Options) -> anyhow::Result<()> {
+    check::run(client.clone(), Release::InstallOrUpgrade, options).await?;
     let (api, version) = (Api::all(client), Version::parse(env!("CARGO_PKG_VERSION"))?);
     for definition in snowlease_crds::definitions() {
         let attempt = || apply(&api, definition.clone(), &version);

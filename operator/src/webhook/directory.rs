@@ -6,6 +6,7 @@
 use std::fmt::Debug;
 use std::hash::Hash;
 use std::pin::pin;
+use std::time::Duration;
 
 use futures::{FutureExt, StreamExt};
 use k8s_openapi::api::core::v1::Namespace;
@@ -17,6 +18,7 @@ use kube::runtime::watcher;
 use kube::{Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use snowlease_crds::WorkerIdPool;
+use snowlease_crds::api::within;
 
 use super::pools;
 use super::refusal::Refusal;
@@ -24,6 +26,9 @@ use crate::client::bounded;
 use crate::clock;
 use crate::health::Pulses;
 use crate::watch::changes_in;
+
+/// The API server lets a pool in unchecked if the webhook takes 3 seconds.
+const POOL_LIST_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Directory {
     pools: Api<DynamicObject>,
@@ -51,6 +56,17 @@ impl Directory {
             mirror(directory.namespaces.clone(), namespaces, pulses),
         );
         (directory, both.map(|_| Ok(())))
+    }
+
+    /// Read live, so that a pool which was narrowed a moment ago counts as narrow. Failing that, from the cache.
+    pub async fn all_pools(&self) -> Vec<DynamicObject> {
+        match within(POOL_LIST_TIMEOUT, self.pools.list(&ListParams::default())).await {
+            Ok(live) => live.items,
+            Err(error) => {
+                tracing::warn!(%error, "cannot list the pools, so a pool is checked against the cached ones");
+                self.cached_pools.state().iter().map(|pool| DynamicObject::clone(pool)).collect()
+            }
+        }
     }
 
     pub async fn check(&self, pool: &str, namespace: &str) -> Result<(), Refusal> {

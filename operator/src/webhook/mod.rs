@@ -1,5 +1,5 @@
-//! The admission webhooks: one injects the sidecar into labelled pods, one refuses impossible pools, and one turns
-//! away writes to another namespace's counter.
+//! The admission webhooks: one injects the sidecar into labelled pods, one refuses impossible pools and unsafe edits,
+//! and one turns away writes to another namespace's counter.
 //!
 //! Every replica answers, leader or not. No webhook writes anything, and uniqueness depends on none: they only turn a
 //! mistake into an early, clear refusal.
@@ -89,7 +89,7 @@ impl Webhook {
             }
             "/pools" => {
                 let review = read_review(request).await?;
-                let verdict = admit_pool(&review);
+                let verdict = self.admit_pool(&review).await;
                 ("workeridpools", review, verdict)
             }
             // The chart's match condition sends only the writes that are to be refused.
@@ -124,13 +124,17 @@ impl Webhook {
         }
         Ok(response.with_patch(injection.patch)?)
     }
-}
 
-fn admit_pool(review: &Review) -> Result<AdmissionResponse, Refusal> {
-    if let Some(pool) = &review.object {
-        pools::admit_write(review.old_object.as_ref(), pool, clock::wall())?;
+    async fn admit_pool(&self, review: &Review) -> Result<AdmissionResponse, Refusal> {
+        let mut response = AdmissionResponse::from(review);
+        let (old, Some(new)) = (review.old_object.as_ref(), &review.object) else { return Ok(response) };
+        pools::admit_write(old, new, clock::wall())?;
+        if old.is_none_or(|old| old.data["spec"] != new.data["spec"]) {
+            let all = self.directory.all_pools().await;
+            response.warnings = pools::admit_range(old, new, &all, clock::wall())?.map(|warning| vec![warning]);
+        }
+        Ok(response)
     }
-    Ok(AdmissionResponse::from(review))
 }
 
 async fn read_review(request: Request) -> Result<Review, (StatusCode, String)> {

@@ -8,10 +8,14 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use kube::core::{DynamicObject, Selector, SelectorExt};
 use serde::Deserialize;
+use snowlease_core::lease::edit::{self, CONFIRMATION_ANNOTATION, StoredPool, WrittenPool};
 use snowlease_core::time::UnixMs;
 use snowlease_crds::WorkerIdPool;
 
 use super::refusal::Refusal;
+
+/// Every pool that the chart makes has it, whichever tool applies the chart.
+pub const CHART_ANNOTATION: &str = "helm.sh/resource-policy";
 
 /// Checks a pool's spec on its own, without the other pools.
 pub fn check_spec(pool: &DynamicObject, now: Timestamp) -> Result<(), String> {
@@ -28,6 +32,38 @@ pub fn admit_write(old: Option<&DynamicObject>, new: &DynamicObject, now: Timest
         }
         _ => Ok(()),
     }
+}
+
+/// Refuses an edit that moves a pool by accident, or into another pool. Returns a warning if the pool will not be ready.
+pub fn admit_range(
+    old: Option<&DynamicObject>,
+    new: &DynamicObject,
+    all: &[DynamicObject],
+    now: Timestamp,
+) -> Result<Option<String>, Refusal> {
+    let (pool, Some(new)) = (new.name_any(), written(new)) else { return Ok(None) };
+    let all: Vec<_> = all.iter().filter_map(stored).collect();
+    match edit::check_write(old.and_then(stored).as_ref(), &new, &all, UnixMs(now.as_millisecond())) {
+        Ok(overlap) => Ok(overlap.map(|overlap| format!("the pool {pool} will not be ready: {overlap}"))),
+        Err(cause) => Err(Refusal::UnsafeEdit { pool, cause }),
+    }
+}
+
+/// `None` for a spec that this version cannot read.
+pub fn written(pool: &DynamicObject) -> Option<WrittenPool> {
+    let spec = decode(pool).ok()?.spec;
+    let (settings, allow_overlap) = (spec.settings(), spec.allow_overlap == Some(true));
+    Some(WrittenPool { name: pool.name_any(), cluster: spec.cluster, allow_overlap, settings })
+}
+
+pub fn stored(pool: &DynamicObject) -> Option<StoredPool> {
+    Some(StoredPool {
+        written: written(pool)?,
+        created: UnixMs(pool.creation_timestamp()?.0.as_millisecond()),
+        generation: pool.metadata.generation?,
+        confirmation: pool.annotations().get(CONFIRMATION_ANNOTATION).cloned(),
+        is_from_chart: pool.annotations().contains_key(CHART_ANNOTATION),
+    })
 }
 
 /// The lease controller's verdict on the current spec, or `None` before it has given one.

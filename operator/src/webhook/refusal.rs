@@ -1,5 +1,6 @@
 //! Why a pod, a pool or a write to a counter is refused. Users read the message; programs and metrics use the stable reason.
 
+use snowlease_core::lease::edit::EditError;
 use snowlease_crds::POOL_LABEL;
 use snowlease_crds::api::ApiError;
 
@@ -22,6 +23,8 @@ pub enum Refusal {
     UnfitPod(String),
     #[error("the pool {pool:?} is impossible: {cause}")]
     ImpossiblePool { pool: String, cause: String },
+    #[error("the pool {pool:?} cannot be changed like this: {cause}")]
+    UnsafeEdit { pool: String, cause: EditError },
     #[error("a pod may use only the counters of its own namespace")]
     ForeignCounter,
     #[error("the pod's pool cannot be checked just now, so try again: {0}")]
@@ -45,6 +48,7 @@ impl Refusal {
             Self::BadAnnotation { .. } => "BadAnnotation",
             Self::UnfitPod(_) => "UnfitPod",
             Self::ImpossiblePool { .. } => "ImpossiblePool",
+            Self::UnsafeEdit { .. } => "UnsafeEdit",
             Self::ForeignCounter => "Forbidden",
             Self::LookupFailed(_) => "LookupFailed",
             Self::Unreadable(_) | Self::Unwritable(_) => "InternalError",

@@ -53,11 +53,14 @@ pub(super) fn plan(old: Old, options: &Options, now: UnixMs, notes: &mut Vec<Str
             options.pods
         );
     }
+    // Another plan's first cluster has another range, so it must not pass for this one's.
+    let fingerprint = crc32fast::hash(format!("{first_worker} {share}").as_bytes());
     let spec = |cluster: i64| {
         let min = first_worker + cluster * share;
         Ok(WorkerIdPoolSpec {
             layout: Some(written.clone()),
             lead: (lead_days > 0).then(|| format!("{lead_days}d")),
+            cluster: Some(format!("cluster-{}-of-{clusters}-{fingerprint:08x}", cluster + 1)),
             worker_ids: Some(WorkerIdRange { min: Some(min.try_into()?), max: Some((min + share - 1).try_into()?) }),
             ..WorkerIdPoolSpec::default()
         })
@@ -80,6 +83,7 @@ pub(super) fn plan(old: Old, options: &Options, now: UnixMs, notes: &mut Vec<Str
     if clusters > 1 {
         notes.push(
             "Install each cluster's values in that cluster and no other; --write DIR makes a file for each.\n\
+             A cluster keeps the name in `cluster` and then refuses the other files. You may choose better names first.\n\
              A plan for another number of clusters has other ranges, so never mix two plans."
                 .into(),
         );

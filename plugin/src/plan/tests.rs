@@ -158,7 +158,23 @@ fn a_shared_counter_keeps_its_key_and_the_pool_stays_above_it() {
 #[test]
 fn the_text_for_one_cluster_is_a_values_file_without_the_charts_own_pool() {
     let text = planned("--from leaf-segment --key order --largest-id 9 --pods 5 --clusters 1 --pool orders").unwrap();
-    let pool = json!({"layout": {"preset": "twitter"}, "workerIds": {"min": 0, "max": 1023}});
+    let range = json!({"min": 0, "max": 1023});
+    let pool = json!({"cluster": "cluster-1-of-1-d441539a", "layout": {"preset": "twitter"}, "workerIds": range});
     let values: Value = serde_saphyr::from_str(&text.to_string()).unwrap();
     assert_eq!(values, json!({"pools": {"default": null, "orders": pool}}));
+}
+
+#[test]
+fn two_clusters_of_any_plans_have_one_name_only_if_they_have_one_range() {
+    let leaf = format!("leaf --largest-id {}", twitter_id(NOW - 1, 3));
+    let mut ranges = BTreeMap::new();
+    for from in ["none".into(), leaf.clone(), format!("{leaf} --highest-worker 99")] {
+        for clusters in 1..=4 {
+            let plan = planned(&format!("--from {from} --pods 5 --clusters {clusters}")).unwrap();
+            for spec in plan.clusters.iter().map(|cluster| cluster.values.pools["default"].clone().unwrap()) {
+                assert_eq!(ranges.insert(spec.cluster.unwrap(), spec.worker_ids), None);
+            }
+        }
+    }
+    assert_eq!(ranges.len(), 30);
 }

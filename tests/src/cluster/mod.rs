@@ -9,6 +9,7 @@ mod heartbeat;
 mod node;
 mod plugin;
 mod pools;
+mod release;
 mod report;
 mod workloads;
 
