@@ -294,6 +294,7 @@ components:
             leftMs: {type: integer, format: int64}
             reserveIdsLeft: {type: integer, format: int64}
         leaseTrouble: {type: [string, "null"], description: Why the lease is not being renewed.}
+        restoreSuspected: {type: boolean, description: "Whether the lease's mark went back within the last day, as after a restore of etcd."}
         clock:
           type: object
           properties:

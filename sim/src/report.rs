@@ -26,6 +26,8 @@ pub enum Broken {
     Whois,
     /// The API server's own rules refused a write of the sidecar or the operator.
     Refused,
+    /// A sidecar suspected a restore in a run that had none.
+    Alarm,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -244,6 +244,21 @@ tests:
         exp_samples:
           - {labels: '{severity="warning", sequence_namespace="shop", sequence="a"}', value: 1}
 
+  - name: sidecars that find their marks gone back raise one alert, at once
+    interval: 1m
+    input_series:
+      - {series: 'snowlease_restore_suspected{namespace="shop", pod="a"}', values: 0 0 1x3}
+      - {series: 'snowlease_restore_suspected{namespace="shop", pod="b"}', values: 0 0 1x3}
+      - {series: 'snowlease_restore_suspected{namespace="shop", pod="c"}', values: 0x5}
+    promql_expr_test:
+      - expr: &RestoreSuspected sum without (alertname, alertstate) (
+          ALERTS{alertname="SnowleaseRestoreSuspected", alertstate="firing"})
+        eval_time: 1m
+      - expr: *RestoreSuspected
+        eval_time: 2m
+        exp_samples:
+          - {labels: '{severity="critical"}', value: 1}
+
   - name: failures matter only while no renewal succeeds, and are told before the reserve begins
     interval: 1m
     input_series:

@@ -126,6 +126,13 @@ groups:
           runbook_url: docs/runbooks.md#snowleasesequencerunningout
   - name: snowlease-sidecars
     rules:
+      # One alert for all pods, since a restore shows in most of them.
+      - alert: SnowleaseRestoreSuspected
+        expr: count(snowlease_restore_suspected == 1)
+        labels: {severity: critical}
+        annotations:
+          summary: The leases of {{ $value }} pods have gone back, as after a restore of etcd. IDs can repeat without a fence.
+          runbook_url: docs/runbooks.md#snowleaserestoresuspected
       - alert: SnowleaseRenewalsFailing
         expr: |-
           increase(snowlease_renewals_total{outcome="failure"}[4m]) > 0

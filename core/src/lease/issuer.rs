@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::clock::{IdClock, Now, Reading, ServerDate};
 use crate::id::generator::{Generator, Refusal, Request, Run, Window};
 use crate::id::workers::WorkerId;
-use crate::lease::keeper::{Keeper, Position, Purpose, Standing, Step, Tokens};
+use crate::lease::keeper::{Keeper, Position, Purpose, Standing, Step, SuspectedRestore, Tokens};
 use crate::lease::model::{Failure, Lease, Version};
-use crate::time::UnixMs;
+use crate::time::{Mono, UnixMs};
 
 /// How far ahead of use the point is recorded, and so how much of a window a crash skips.
 const RECORD_AHEAD_MS: i64 = 100;
@@ -196,6 +196,10 @@ impl Issuer {
 
     pub fn standing(&self) -> Standing {
         self.keeper.standing()
+    }
+
+    pub fn suspected_restore(&self, now: Mono) -> Option<SuspectedRestore> {
+        self.keeper.suspected_restore(now)
     }
 
     pub fn is_stopping(&self) -> bool {

@@ -22,6 +22,8 @@ const HEADROOM_MS: i64 = 200;
 const FRESH_DATE_MS: i64 = 1_000;
 const FIRST_BACKOFF_MS: i64 = 250;
 const LONGEST_BACKOFF_MS: i64 = 30_000;
+/// A sidecar cannot tell when a restore has been dealt with, so it reports one for a day.
+const SUSPICION_MS: i64 = 24 * 3_600_000;
 
 /// A compare-and-swap on a lease's status.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -67,6 +69,15 @@ pub enum Standing {
     },
 }
 
+/// This pod's own token was read with a mark below the window that it was granted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SuspectedRestore {
+    pub mark: UnixMs,
+    /// The end of the granted window.
+    pub granted: UnixMs,
+    noticed: Mono,
+}
+
 /// The tokens that are this pod's own. They outlast a restart in the checkpoint.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -104,6 +115,7 @@ pub struct Keeper {
     failures: u32,
     not_before: Mono,
     standing: Standing,
+    restore: Option<SuspectedRestore>,
 }
 
 impl Keeper {
@@ -117,6 +129,7 @@ impl Keeper {
             failures: 0,
             not_before: Mono(i64::MIN),
             standing: Standing::Unassigned,
+            restore: None,
         }
     }
 
@@ -128,15 +141,23 @@ impl Keeper {
         self.standing
     }
 
+    pub fn suspected_restore(&self, now: Mono) -> Option<SuspectedRestore> {
+        self.restore.filter(|restore| now - restore.noticed < SUSPICION_MS)
+    }
+
     /// What to ask of the API server next, while the sidecar serves.
     pub fn poll_step(&mut self, position: Position<'_>, now: Now, rng: &mut fastrand::Rng) -> Step {
         if now.mono < self.not_before {
             return Step::Rest(self.not_before);
         }
         let Some((leases, heard)) = self.view.clone() else { return Step::Read };
-        let named = self.usable(&leases);
+        let (given_up, named): (Vec<_>, Vec<_>) =
+            self.usable(&leases).into_iter().partition(|named| named.lease.is_given_up());
+        self.look_for_restore(&named, position, now.mono);
         // Several leases can name one pod, as when two operators each gave it one. It stays with the one that it has opened.
         let chosen = self.own(&named, position).or_else(|| named.iter().find(|named| named.is_openable(now.time)));
+        // A lease that it gave up still names it if no operator is running. That is better than none, once it can be opened.
+        let chosen = chosen.or_else(|| given_up.iter().find(|named| named.is_openable(now.time)));
         self.standing = match chosen.or(named.first()) {
             Some(wild) if wild.is_wild(now.time) => {
                 Standing::WildMark { worker: wild.lease.worker, mark: wild.status.mark }
@@ -148,7 +169,10 @@ impl Keeper {
         let mut step = match chosen {
             Some(chosen) => self.extend(chosen, position, heard, now, rng),
             // The watch ends this rest as soon as the operator assigns a lease.
-            None => Step::Rest(now.mono + LONGEST_BACKOFF_MS),
+            None => {
+                let waits_ms = given_up.iter().map(|named| named.status.mark - OPENABLE_AHEAD_MS - now.time);
+                Step::Rest(now.mono + waits_ms.fold(LONGEST_BACKOFF_MS, i64::min).max(FIRST_BACKOFF_MS))
+            }
         };
         // With nothing more urgent to do, it hands the other leases back. The operator would not take a wild one.
         let chosen_worker = chosen.map(|chosen| chosen.lease.worker);
@@ -163,6 +187,17 @@ impl Keeper {
             self.awaited = Some(write.clone());
         }
         step
+    }
+
+    /// Only a release lowers a mark, and the window is cut first. So a lower mark means that the API server has forgotten a
+    /// write. It is noted and no more: a pod can lower its own mark, and must not be able to fence everyone by that.
+    fn look_for_restore(&mut self, named: &[Named<'_>], position: Position<'_>, now: Mono) {
+        let own = named.iter().find(|named| self.is_granted(named, position));
+        if let Some((own, window)) = own.zip(position.window)
+            && own.status.mark < window.end
+        {
+            self.restore = Some(SuspectedRestore { mark: own.status.mark, granted: window.end, noticed: now });
+        }
     }
 
     /// Opens or renews, if that is due and possible.
@@ -229,7 +264,8 @@ impl Keeper {
             return Step::Rest(self.not_before);
         }
         let Some((leases, _)) = &self.view else { return Step::Read };
-        let named = self.usable(leases);
+        let mut named = self.usable(leases);
+        named.retain(|named| !named.lease.is_given_up());
         let Some(own) = self.own(&named, position) else { return Step::Done };
         // The mark comes down to what was used, so that the next holder need not wait for the rest of the window.
         let mark = position.point.max(own.status.start);
@@ -320,7 +356,7 @@ impl Keeper {
     }
 
     fn usable<'a>(&self, leases: &'a [Lease]) -> Vec<Named<'a>> {
-        let held = leases.iter().filter(|lease| lease.is_held_by(&self.pod_uid) && !lease.is_given_up());
+        let held = leases.iter().filter(|lease| lease.is_held_by(&self.pod_uid));
         // A lease with no status may have lost its mark, and only the operator can tell.
         held.filter_map(|lease| {
             Some(Named { lease, status: lease.status.as_ref()?, terms: lease.spec.terms.as_ref()? })
@@ -373,66 +409,5 @@ impl Named<'_> {
 
     fn write(&self, purpose: Purpose, status: Status) -> Write {
         Write { purpose, worker: self.lease.worker, version: self.lease.version, status }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::lease::model::{Holder, Spec};
-    use crate::lease::pool::Settings;
-
-    const START: UnixMs = UnixMs(1_800_000_000_000);
-    const MINUTE_MS: i64 = 60_000;
-
-    fn at(time: UnixMs, ms: i64) -> Now {
-        Now { mono: Mono(ms), time: time + ms, rolled_back_ms: 0, step_ms: 0 }
-    }
-
-    fn heard(date: UnixMs) -> ServerDate {
-        ServerDate { date, sent: Mono(0), received: Mono(0) }
-    }
-
-    fn never_used(settings: Settings) -> Lease {
-        let holder = Some(Holder { uid: "pod".into(), ..Holder::default() });
-        let spec = Spec { holder, terms: Some(settings.check(START).unwrap().terms), ..Spec::default() };
-        let status = Some(Status { start: START, mark: START, token: String::new(), phase: None, given_up_by: None });
-        Lease { worker: WorkerId(0), version: Version(1), spec, status }
-    }
-
-    /// Opens a ten-minute window at `START`. The reply shows the date `replied`, and finds the cursor at `point`.
-    /// Returns the steps that follow at each of these monotonic times.
-    fn steps_after_open<const N: usize>(replied: UnixMs, point: UnixMs, times_ms: [i64; N]) -> [Step; N] {
-        let lease = never_used(Settings::default());
-        let (mut keeper, rng) = (Keeper::new("pod".into(), Tokens::default()), &mut fastrand::Rng::with_seed(1));
-        keeper.handle_read(vec![lease.clone()], heard(START));
-        let step = keeper.poll_step(Position { window: None, point: START }, at(START, 0), rng);
-        let Step::Write(write) = step else { panic!("{step:?}") };
-        let opened = Lease { status: Some(write.status), ..lease };
-        let window = keeper.handle_written(opened, heard(replied), point, at(replied, 0), rng);
-        times_ms.map(|ms| keeper.poll_step(Position { window: window.as_ref(), point }, at(replied, ms), rng))
-    }
-
-    #[test]
-    fn a_date_heard_below_a_fence_is_heard_again_once_the_clock_has_passed_it() {
-        let settings = Settings { max_window: Some("10m".into()), ..Settings::default() };
-        let mut lease = never_used(settings);
-        lease.spec.fence = START + MINUTE_MS;
-        let mut keeper = Keeper::new("pod".into(), Tokens::default());
-        keeper.handle_read(vec![lease], heard(START));
-        let position = Position { window: None, point: START };
-        assert_eq!(keeper.poll_step(position, at(START, 2 * MINUTE_MS), &mut fastrand::Rng::with_seed(1)), Step::Read);
-    }
-
-    #[test]
-    fn a_window_that_the_reply_shows_to_be_over_is_renewed_at_once() {
-        let [step] = steps_after_open(START + 30 * MINUTE_MS, START, [1_000]);
-        assert!(matches!(step, Step::Write(Write { purpose: Purpose::Renew, .. })), "{step:?}");
-    }
-
-    #[test]
-    fn renewals_keep_their_pace_when_the_window_is_spent_ahead_of_the_clock() {
-        let steps = steps_after_open(START, START + 10 * MINUTE_MS, [MINUTE_MS, 3 * MINUTE_MS]);
-        assert!(matches!(steps, [Step::Rest(_), Step::Write(Write { purpose: Purpose::Renew, .. })]), "{steps:?}");
     }
 }

@@ -1,10 +1,11 @@
-//! The generator, the clock, layouts and pools, through their public functions. The simulator covers the lease protocol.
+//! The generator, the clock, the keeper, layouts and pools, through their public functions. The simulator covers the lease protocol.
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod clock;
 mod edits;
 mod generator;
+mod keeper;
 mod layouts;
 mod pools;
 mod restores;

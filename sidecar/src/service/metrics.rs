@@ -66,6 +66,11 @@ impl Metrics {
                 "Whether timestamps have stopped following the clock",
                 Some((status.state == State::Reserve).into()),
             ),
+            (
+                "restore_suspected",
+                "Whether the lease's mark was found to have gone back within the last day",
+                Some(status.restore_suspected.is_some().into()),
+            ),
             ("worker_id", "The worker ID in use", status.worker_id.map(|worker| worker.0.into())),
             (
                 "window_left_seconds",

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use snowlease_core::clock::Now;
 use snowlease_core::id::layout::Layout;
 use snowlease_core::id::terms::{OnClockRollback, OnExpiry};
 use snowlease_core::id::workers::WorkerId;
 use snowlease_core::lease::issuer::Issuer;
-use snowlease_core::lease::keeper::Standing;
+use snowlease_core::lease::keeper::{Standing, SuspectedRestore};
 use snowlease_core::time::UnixMs;
 
 use crate::sequence::SequenceStatus;
@@ -77,9 +77,16 @@ pub struct Status {
     pub window: Option<WindowStatus>,
     /// Why the lease is not being renewed, if it is not.
     pub lease_trouble: Option<String>,
+    /// Shown as whether there is one. The log has the details.
+    #[serde(serialize_with = "as_presence")]
+    pub restore_suspected: Option<SuspectedRestore>,
     pub clock: ClockStatus,
     /// The sequences in use, by key.
     pub sequences: BTreeMap<String, SequenceStatus>,
+}
+
+fn as_presence<T, S: Serializer>(value: &Option<T>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_bool(value.is_some())
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -110,6 +117,8 @@ struct Told {
     state: Option<(State, Option<WorkerId>)>,
     standing: Option<Standing>,
     last_error: String,
+    /// The end of the last window that was found to be forgotten.
+    forgotten: Option<UnixMs>,
 }
 
 impl Told {
@@ -121,6 +130,16 @@ impl Told {
                 State::Waiting | State::Serving | State::Stopping => tracing::info!(worker, "{}", state.in_words()),
                 _ => tracing::warn!(worker, "{}", state.in_words()),
             }
+        }
+        if let Some(SuspectedRestore { mark, granted, .. }) = status.restore_suspected
+            && self.forgotten.replace(granted) != Some(granted)
+        {
+            tracing::error!(
+                worker,
+                %mark,
+                %granted,
+                "the lease's mark has gone back, as after a restore of etcd; IDs can repeat until `kubectl snowlease fence` has run"
+            );
         }
         match (self.standing.replace(standing), standing) {
             (Some(before), now) if before == now => {}
@@ -202,6 +221,7 @@ impl Tracker {
                 reserve_ids_left: generator.reserve_ids_left(),
             }),
             lease_trouble: None,
+            restore_suspected: issuer.suspected_restore(now.mono),
             sequences: BTreeMap::new(),
             clock: ClockStatus {
                 time_ms: now.time,

@@ -54,7 +54,7 @@ pub struct Api {
     pub objects: Objects,
     pub changes: Vec<Change>,
     has_rules: bool,
-    restores: u64,
+    pub restores: u64,
 }
 
 impl Api {

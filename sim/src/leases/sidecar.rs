@@ -17,7 +17,7 @@ use super::api::{Change, Writer};
 use super::pod::Event;
 use super::{Ticket, World};
 use crate::network::Fate;
-use crate::report::{Branch, trace};
+use crate::report::{Branch, Broken, trace};
 
 pub struct Sidecar {
     pub issuer: Issuer,
@@ -100,6 +100,9 @@ impl World<'_> {
         let super::pod::Pod { machine, sidecar: Some(sidecar), .. } = &mut self.pods[pod] else { return };
         self.report
             .reach_if(Branch::SidecarSawWildMark, matches!(sidecar.issuer.standing(), Standing::WildMark { .. }));
+        if self.api.restores == 0 && sidecar.issuer.suspected_restore(machine.read(now).mono).is_some() {
+            self.report.violate(Broken::Alarm, format!("pod {pod} suspects a restore"));
+        }
         let hint = sidecar.hints.pop_front_if(|(arrives, _)| *arrives <= now);
         if !matches!(sidecar.doing, Doing::Resting { until: set, .. } if set == until) {
             sidecar.doing = Doing::Resting { timer, until };
