@@ -74,6 +74,11 @@ impl ApiError {
         matches!(self, Self::Refused(status) if status.code == 409)
     }
 
+    /// Whether the API server does not accept the caller's token.
+    pub fn is_unauthorized(&self) -> bool {
+        matches!(self, Self::Refused(status) if status.code == 401)
+    }
+
     /// What a failed compare-and-swap means for the rules.
     pub fn failure(&self) -> Failure {
         if self.is_not_found() || self.is_lost_race() { Failure::Conflict } else { Failure::Unknown }

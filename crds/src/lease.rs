@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use snowlease_core::id::terms::Terms;
 use snowlease_core::id::workers::WorkerId;
+use snowlease_core::lease::keeper::Write;
 use snowlease_core::lease::model::{Holder, Lease, Phase, Spec, Status, Tenure, Version};
 use snowlease_core::time::UnixMs;
 
@@ -93,10 +94,32 @@ pub struct WorkerIdLeaseStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub given_up_by: Option<String>,
+    /// Set for a day by a sidecar that found its mark lower than it had written it, as after a restore of etcd.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restore_suspected: Option<RestoreReport>,
+}
+
+/// It is for `doctor` to show. No rule reads it, since a pod can write what it likes on its own lease.
+#[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RestoreReport {
+    /// The UID of the pod that reports it.
+    #[schemars(length(max = 64))]
+    pub pod_uid: String,
+    /// The mark that it had been granted, in Unix milliseconds.
+    pub forgotten_mark_ms: UnixMs,
 }
 
 pub fn lease_name(pool: &str, worker: WorkerId) -> String {
     format!("{pool}-{worker}")
+}
+
+/// The field selector for the leases that name a pod, or for just one of them.
+pub fn lease_selector(pool: &str, pod_uid: &str, only: Option<WorkerId>) -> String {
+    match only {
+        Some(worker) => format!("metadata.name={},spec.holder.uid={pod_uid}", lease_name(pool, worker)),
+        None => format!("spec.holder.uid={pod_uid},spec.pool={pool}"),
+    }
 }
 
 impl WorkerIdLeaseSpec {
@@ -144,6 +167,13 @@ impl WorkerIdLease {
                 "givenUpBy": status.given_up_by,
             },
         })
+    }
+
+    /// A sidecar's write, which also sets or removes its report.
+    pub fn holders_patch(write: &Write, report: Option<RestoreReport>) -> Value {
+        let mut patch = Self::status_patch(write.version, &write.status);
+        patch["status"]["restoreSuspected"] = json!(report);
+        patch
     }
 }
 

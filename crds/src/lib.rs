@@ -1,6 +1,7 @@
 //! The `snowlease.dev/v1alpha1` API. The YAML in the chart is generated from these types by `cargo run --bin crdgen`.
 
 pub mod api;
+pub mod connection;
 mod counter;
 pub mod counter_plan;
 pub mod fence;
@@ -15,7 +16,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::CustomResourceExt;
 
 pub use counter::{IdCounter, IdCounterSpec};
-pub use lease::{WorkerIdLease, WorkerIdLeaseSpec, WorkerIdLeaseStatus, lease_name};
+pub use lease::{RestoreReport, WorkerIdLease, WorkerIdLeaseSpec, WorkerIdLeaseStatus, lease_name, lease_selector};
 pub use pool::{LayoutSpec, Text, WorkerIdPool, WorkerIdPoolSpec, WorkerIdPoolStatus, WorkerIdRange};
 pub use sequence::{COUNTER_ANNOTATION, IdSequence, IdSequenceSpec, IdSequenceStatus};
 

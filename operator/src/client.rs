@@ -13,7 +13,8 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 pub async fn connect() -> anyhow::Result<kube::Client> {
     let mut config = kube::Config::infer().await.context("no cluster to connect to: run in a pod or set KUBECONFIG")?;
     config.default_retry = false;
-    kube::Client::try_from(config).context("the cluster's address or credentials are unusable")
+    snowlease_crds::connection::client(config, kube::Client::try_from)
+        .context("the cluster's address or credentials are unusable")
 }
 
 pub async fn bounded<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {

@@ -18,6 +18,7 @@ mod pools;
 mod ports;
 mod restores;
 mod ranges;
+mod renewals;
 mod second_injector;
 mod sequences;
 mod stalls;

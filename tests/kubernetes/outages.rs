@@ -52,6 +52,8 @@ fn pods_serve_through_an_api_server_outage_longer_than_a_window() -> Result<()> 
         assert_eq!(status["state"], "reserve", "{status}");
         let shown = watched.metrics().await?;
         assert_eq!(metrics::sum(&shown, "snowlease_on_reserve", "")?, 1.0);
+        // A write that was under way at the kill accounts for one.
+        assert!(metrics::sum(&shown, "snowlease_renewals_total", "failure")? >= 2.0, "{shown}");
         assert!(metrics::sum(&shown, "snowlease_reserve_ids_left", "")? < 3_000.0 * 4_096.0);
 
         t.harness(&["recover"]).await?;

@@ -202,6 +202,15 @@ impl Issuer {
         self.keeper.suspected_restore(now)
     }
 
+    /// See [`Keeper::watched`].
+    pub fn watched(&self) -> Option<WorkerId> {
+        self.keeper.watched()
+    }
+
+    pub fn is_renewal_due(&self, now: Mono) -> bool {
+        self.keeper.is_renewal_due(now)
+    }
+
     pub fn is_stopping(&self) -> bool {
         self.stopping
     }

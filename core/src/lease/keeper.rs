@@ -116,6 +116,7 @@ pub struct Keeper {
     not_before: Mono,
     standing: Standing,
     restore: Option<SuspectedRestore>,
+    watched: Option<WorkerId>,
 }
 
 impl Keeper {
@@ -130,6 +131,7 @@ impl Keeper {
             not_before: Mono(i64::MIN),
             standing: Standing::Unassigned,
             restore: None,
+            watched: None,
         }
     }
 
@@ -145,6 +147,17 @@ impl Keeper {
         self.restore.filter(|restore| now - restore.noticed < SUSPICION_MS)
     }
 
+    /// The one lease to watch, by name; with `None`, every lease that names this pod. The API server charges each write
+    /// for every watch that it could concern, and can rule a watch out only by name.
+    pub fn watched(&self) -> Option<WorkerId> {
+        self.watched
+    }
+
+    /// Whether it is time to open or renew. A call that fails before then has delayed nothing.
+    pub fn is_renewal_due(&self, now: Mono) -> bool {
+        now >= self.renewal.mono
+    }
+
     /// What to ask of the API server next, while the sidecar serves.
     pub fn poll_step(&mut self, position: Position<'_>, now: Now, rng: &mut fastrand::Rng) -> Step {
         if now.mono < self.not_before {
@@ -154,6 +167,10 @@ impl Keeper {
         let (given_up, named): (Vec<_>, Vec<_>) =
             self.usable(&leases).into_iter().partition(|named| named.lease.is_given_up());
         self.look_for_restore(&named, position, now.mono);
+        self.watched = match named.as_slice() {
+            [only] if leases.len() == 1 && self.is_granted(only, position) => Some(only.lease.worker),
+            _ => None,
+        };
         // Several leases can name one pod, as when two operators each gave it one. It stays with the one that it has opened.
         let chosen = self.own(&named, position).or_else(|| named.iter().find(|named| named.is_openable(now.time)));
         // A lease that it gave up still names it if no operator is running. That is better than none, once it can be opened.
@@ -342,6 +359,10 @@ impl Keeper {
 
     /// Takes a hint from the watch. It can only cause a read; `version` is `None` for a lease that no longer names this pod.
     pub fn handle_change(&mut self, worker: WorkerId, version: Option<Version>) {
+        // A watch by name reports no other lease, and nothing may come to depend on one that does.
+        if self.watched.is_some_and(|watched| watched != worker) {
+            return;
+        }
         let Some((leases, _)) = &self.view else { return };
         let known = leases.iter().find(|lease| lease.worker == worker).map(|lease| lease.version);
         // The watch also reports this keeper's own writes, and may lag behind them.

@@ -141,3 +141,25 @@ fn its_own_token_with_a_mark_below_its_window_shows_a_restore_and_it_renews_as_e
     assert_eq!((found.mark, found.granted), (START + 10 * MINUTE_MS, granted));
     assert_eq!(alone.keeper.suspected_restore(Mono(25 * 60 * MINUTE_MS)), None);
 }
+
+#[test]
+fn it_watches_by_name_only_while_it_has_one_lease_and_has_opened_it() {
+    let mut alone = Alone::holding();
+    assert_eq!(alone.keeper.watched(), Some(WorkerId(0)));
+
+    alone.leases.clear();
+    alone.keeper.handle_change(WorkerId(0), None);
+    assert_eq!(alone.run_until(0), []);
+    assert_eq!(alone.keeper.watched(), None);
+
+    alone.leases.push(Lease { worker: WorkerId(1), ..never_used(Settings::default()) });
+    alone.keeper.handle_change(WorkerId(1), Some(Version(1)));
+    assert_eq!(alone.run_until(0), [Purpose::Open]);
+    assert_eq!(alone.keeper.watched(), Some(WorkerId(1)));
+}
+
+#[test]
+fn no_renewal_is_due_soon_after_one() {
+    let keeper = Alone::holding().keeper;
+    assert_eq!([MINUTE_MS, 3 * MINUTE_MS].map(|ms| keeper.is_renewal_due(Mono(ms))), [false, true]);
+}

@@ -8,7 +8,7 @@ use serde::Serialize;
 use snowlease_crds::POOL_LABEL;
 use snowlease_crds::pod::{CONTAINER, POD_NAME_VARIABLE, POOL_VARIABLE};
 
-use super::{Access, Facts, OPERATOR, Read, Trial, WEBHOOK, restore};
+use super::{Access, Facts, OPERATOR, Read, Trial, WEBHOOK, restore, sidecars};
 use crate::cluster::is_live;
 use crate::sequences::SequenceStatus;
 use crate::status::why_not_ready;
@@ -36,13 +36,13 @@ pub(super) fn error(code: &'static str, problem: impl Into<String>, remedy: impl
     Finding { severity: Severity::Error, code, problem: problem.into(), objects: Vec::new(), remedy: remedy.into() }
 }
 
-fn warning(code: &'static str, problem: impl Into<String>, remedy: impl Into<String>) -> Finding {
+pub(super) fn warning(code: &'static str, problem: impl Into<String>, remedy: impl Into<String>) -> Finding {
     Finding { severity: Severity::Warning, ..error(code, problem, remedy) }
 }
 
 impl Finding {
     /// `None` if there is no such object.
-    fn about(self, objects: impl Iterator<Item = String>) -> Option<Self> {
+    pub(super) fn about(self, objects: impl Iterator<Item = String>) -> Option<Self> {
         Some(Self { objects: objects.collect(), ..self }).filter(|finding| !finding.objects.is_empty())
     }
 }
@@ -73,6 +73,10 @@ pub(super) fn all(facts: &Facts) -> Vec<Finding> {
     findings.extend(facts.access.iter().flat_map(|read| check("a policy", read, access)));
     findings.extend(pools(facts));
     findings.extend(check("the pods", &facts.pods, |found| pods(found, facts)));
+    findings.extend(check("the leases", &facts.leases, |found| sidecars::suspected_restores(found)));
+    findings.extend(check("the ServiceAccounts", &facts.accounts, |found| {
+        sidecars::refused_tokens(facts.pods.as_ref().ok()?, found, facts.leases.as_ref().ok()?)
+    }));
     findings.extend(check("the sequences", &facts.sequences, |found| sequences(found)));
     findings.sort_by_key(|finding| finding.severity);
     findings
@@ -199,7 +203,7 @@ fn is_of_first_release(sidecar: &Container) -> bool {
     variable(sidecar, POD_NAME_VARIABLE).is_none()
 }
 
-fn full_name(object: &impl ResourceExt) -> String {
+pub(super) fn full_name(object: &impl ResourceExt) -> String {
     format!("{}/{}", object.namespace().unwrap_or_default(), object.name_any())
 }
 

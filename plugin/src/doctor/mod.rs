@@ -2,6 +2,7 @@
 
 mod findings;
 mod restore;
+mod sidecars;
 #[cfg(test)]
 mod tests;
 
@@ -12,7 +13,7 @@ use k8s_openapi::api::admissionregistration::v1::{
     MutatingWebhookConfiguration, ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,
 };
 use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{Pod, ServiceAccount};
 use k8s_openapi::api::rbac::v1::ClusterRoleBinding;
 use kube::api::{ListParams, PostParams};
 use kube::{Api, ResourceExt};
@@ -21,7 +22,7 @@ use serde_json::json;
 use snowlease_core::lease::restore::Restore;
 use snowlease_core::time::UnixMs;
 use snowlease_crds::api::{ApiError, Dated};
-use snowlease_crds::{POOL_LABEL, WorkerIdPool};
+use snowlease_crds::{POOL_LABEL, WorkerIdLease, WorkerIdPool};
 
 use self::findings::{Finding, Severity};
 use crate::cluster::{Cluster, OPERATOR, Target};
@@ -47,6 +48,8 @@ struct Facts {
     trial: Trial,
     access: Vec<Read<Access>>,
     pods: Read<Vec<Pod>>,
+    accounts: Read<Vec<ServiceAccount>>,
+    leases: Read<Vec<WorkerIdLease>>,
     sequences: Read<Vec<SequenceStatus>>,
     restore: Read<Option<Restore>>,
 }
@@ -103,6 +106,8 @@ async fn gather(cluster: &Cluster, pools: Dated<Vec<WorkerIdPool>>) -> Facts {
         trial: try_a_pod(cluster, &namespace, &pool.map_or("default".into(), ResourceExt::name_any), image).await,
         webhook: cluster.find(None, WEBHOOK).await.map_err(why),
         pods: cluster.pods().await.map_err(why),
+        accounts: sidecars::read_accounts(cluster).await.map_err(why),
+        leases: sidecars::read_leases(cluster).await.map_err(why),
         sequences: sequences::read(cluster).await.map_err(why),
         restore,
         pools,

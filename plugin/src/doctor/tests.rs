@@ -34,6 +34,8 @@ fn healthy() -> Facts {
         trial: Trial::Admitted(Box::new(pod("trial", "default"))),
         access: vec![Ok(Access { names: ACCESS[0], role_binding, policy, policy_binding: binding("Deny") })],
         pods: Ok(vec![pod("a", "default")]),
+        accounts: Ok(Vec::new()),
+        leases: Ok(Vec::new()),
         sequences: Ok(Vec::new()),
         restore: Ok(None),
     }

@@ -1,6 +1,6 @@
 //! Makes the calls that the lease keeper decides on.
 //!
-//! While the keeper rests, a watch on this pod's leases says when to read again. So an idle sidecar writes once per renewal
+//! While the keeper rests, a watch on this pod's lease says when to read again. So an idle sidecar writes once per renewal
 //! and never polls.
 
 use std::sync::Arc;
@@ -16,12 +16,12 @@ use snowlease_core::lease::keeper::{Purpose, Step, Write};
 use snowlease_core::lease::model::{Failure, Lease, Version};
 use snowlease_core::time::Mono;
 use snowlease_crds::api::{ApiError, DatedApi, version_of};
-use snowlease_crds::{WorkerIdLease, lease_name};
+use snowlease_crds::{RestoreReport, WorkerIdLease, lease_name, lease_selector};
 
-use crate::clock;
 use crate::service::ids::Ids;
 use crate::service::metrics::Metrics;
 use crate::service::status::Tracker;
+use crate::{clock, kubernetes};
 
 /// The API server ends a watch after 290 s. One that outlasts this has lost its connection.
 const LONGEST_WATCH: Duration = Duration::from_secs(300);
@@ -34,7 +34,7 @@ pub struct LeaseDriver {
     metrics: Metrics,
     leases: DatedApi<WorkerIdLease>,
     pool: String,
-    list: ListParams,
+    pod_uid: String,
     watch: Watch,
 }
 
@@ -47,18 +47,8 @@ impl LeaseDriver {
         pool: String,
         pod_uid: &str,
     ) -> Self {
-        let fields = format!("spec.holder.uid={pod_uid},spec.pool={pool}");
-        let params = WatchParams::default().fields(&fields);
-        let watch = Watch { api: Api::all(client.clone()), params, from: None, events: None };
-        Self {
-            ids,
-            tracker,
-            metrics,
-            leases: DatedApi::all(client),
-            pool,
-            list: ListParams::default().fields(&fields),
-            watch,
-        }
+        let watch = Watch { api: Api::all(client.clone()), fields: String::new(), from: None, events: None };
+        Self { ids, tracker, metrics, leases: DatedApi::all(client), pool, pod_uid: pod_uid.to_owned(), watch }
     }
 
     /// Runs until the issuer has been stopped and has released its window. It may be dropped and called again.
@@ -75,7 +65,7 @@ impl LeaseDriver {
             if let Err(error) = outcome {
                 let expired = matches!(&error, ApiError::Refused(status) if status.code == 410);
                 let failure = if expired { Failure::Conflict } else { error.failure() };
-                self.tracker.note_error(&error);
+                self.tracker.note_error(&kubernetes::explain(&error));
                 self.ids.with(|issuer, reading, _| issuer.handle_failure(failure, reading));
                 self.watch.restart_from(None);
             }
@@ -84,7 +74,13 @@ impl LeaseDriver {
 
     async fn read(&mut self) -> Result<(), ApiError> {
         let sent = clock::mono();
-        let reply = self.leases.list(&self.list).await?;
+        let fields = lease_selector(&self.pool, &self.pod_uid, None);
+        let reply = self.leases.list(&ListParams::default().fields(&fields)).await;
+        // Every try after a failure begins with a read, so in an outage a renewal never gets as far as its write.
+        if reply.is_err() && self.ids.with(|issuer, reading, _| issuer.is_renewal_due(reading.mono)) {
+            self.metrics.count_renewal("failure");
+        }
+        let reply = reply?;
         let leases = reply.value.items.into_iter().map(Lease::from).collect();
         self.ids.with(|issuer, reading, _| {
             issuer.handle_read(leases, ServerDate { date: reply.date, sent, received: reading.mono });
@@ -97,7 +93,10 @@ impl LeaseDriver {
 
     async fn write(&mut self, write: Write) -> Result<(), ApiError> {
         let (name, sent) = (lease_name(&self.pool, write.worker), clock::mono());
-        let reply = self.leases.patch_status(&name, &WorkerIdLease::status_patch(write.version, &write.status)).await;
+        let restore = self.ids.with(|issuer, reading, _| issuer.suspected_restore(reading.mono));
+        let report =
+            restore.map(|restore| RestoreReport { pod_uid: self.pod_uid.clone(), forgotten_mark_ms: restore.granted });
+        let reply = self.leases.patch_status(&name, &WorkerIdLease::holders_patch(&write, report)).await;
         match (write.purpose, reply.as_ref().map_err(ApiError::failure)) {
             (Purpose::Open | Purpose::Renew, Ok(_)) => self.metrics.count_renewal("success"),
             (Purpose::Open | Purpose::Renew, Err(Failure::Conflict)) => self.metrics.count_renewal("conflict"),
@@ -115,6 +114,8 @@ impl LeaseDriver {
     }
 
     async fn rest(&mut self, until: Mono) -> Result<(), ApiError> {
+        let watched = self.ids.with(|issuer, _, _| issuer.watched());
+        self.watch.select(lease_selector(&self.pool, &self.pod_uid, watched));
         tokio::select! {
             () = tokio::time::sleep(clock::span(until - clock::mono())) => {}
             () = self.ids.clock_stepped.notified() => {}
@@ -131,7 +132,7 @@ type Events = BoxStream<'static, kube::Result<WatchEvent<WorkerIdLease>>>;
 
 struct Watch {
     api: Api<WorkerIdLease>,
-    params: WatchParams,
+    fields: String,
     /// The version to resume from. With none, there is no watch until the next read.
     from: Option<String>,
     /// And when it was opened.
@@ -144,12 +145,20 @@ impl Watch {
         self.events = None;
     }
 
+    /// The keeper widens its watch only after a read, which has shown it all that the narrow one left out.
+    fn select(&mut self, fields: String) {
+        if self.fields != fields {
+            self.fields = fields;
+            self.events = None;
+        }
+    }
+
     /// The next lease to change, and its version if it still names this pod. Dropping the future loses nothing.
     async fn next_change(&mut self) -> Result<(WorkerId, Option<Version>), ApiError> {
         loop {
             let Some(from) = self.from.clone() else { return std::future::pending().await };
             let (events, opened) = self.events.get_or_insert_with(|| {
-                let (api, params) = (self.api.clone(), self.params.clone());
+                let (api, params) = (self.api.clone(), WatchParams::default().fields(&self.fields));
                 let events = futures::stream::once(async move { api.watch(&params, &from).await }).try_flatten();
                 (events.take_until(tokio::time::sleep(LONGEST_WATCH)).boxed(), clock::mono())
             });

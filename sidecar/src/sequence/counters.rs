@@ -8,6 +8,8 @@ use snowlease_core::sequence::client::{CounterCall, CounterError, CounterReply};
 use snowlease_crds::IdCounter;
 use snowlease_crds::api::{ApiError, DatedApi};
 
+use crate::kubernetes;
+
 pub trait Counters: Send + Sync {
     fn call<'a>(&'a self, key: &'a str, call: CounterCall) -> BoxFuture<'a, CounterReply>;
 }
@@ -53,6 +55,6 @@ fn classify(error: ApiError) -> CounterError {
         _ if error.is_lost_race() => CounterError::Conflict,
         ApiError::TimedOut(_) => CounterError::Busy(error.to_string()),
         ApiError::Refused(status) if matches!(status.code, 429 | 504) => CounterError::Busy(error.to_string()),
-        _ => CounterError::Unreachable(error.to_string()),
+        _ => CounterError::Unreachable(kubernetes::explain(&error)),
     }
 }

@@ -6,11 +6,13 @@
 
 mod api;
 mod heartbeat;
+mod flow_control;
 mod node;
 mod plugin;
 mod pools;
 mod release;
 mod report;
+mod tokens;
 mod workloads;
 
 use std::io::Write;

@@ -9,6 +9,7 @@
 mod assign;
 mod first_marks;
 mod round;
+mod second_leases;
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -100,6 +101,7 @@ impl Allocator {
         }
         plan.free = around.pool.capacity() - plan.held - plan.cooling;
 
+        second_leases::plan(&self.leases, &mut plan);
         assign::plan(&self.leases, &self.first_marks, around, &mut plan);
         // A mark that seems to lie ahead may only show that this operator's clock is behind.
         if let Some(worker) = cooling.or(plan.wild.first().copied()) {

@@ -48,7 +48,7 @@ pub enum Call {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Change {
     Assign,
-    /// The holder is absent, replaced or finished.
+    /// The holder is absent, replaced or finished, or uses another lease.
     Reclaim,
     GivenUp,
     /// The pool's range no longer has this worker ID.
