@@ -5,6 +5,7 @@
 mod herd;
 mod pods;
 mod sidecars;
+mod watchers;
 
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
@@ -17,8 +18,9 @@ fn main() -> Result<()> {
     without_cleaning_up(async |t| match what {
         "pods" => pods::measure(t, count).await,
         "sidecars" => sidecars::measure(t, count).await,
+        "watchers" => watchers::measure(t, count).await,
         "herd" => herd::measure(t, count).await,
-        _ => bail!("there is no measurement {what:?}; choose pods, sidecars or herd"),
+        _ => bail!("there is no measurement {what:?}; choose pods, sidecars, watchers or herd"),
     })
 }
 

@@ -23,20 +23,7 @@ pub async fn measure(t: &Test, count: usize) -> Result<()> {
     let started_ms = clock::now_ms();
     create_pods(t, count).await?;
     let creating_ms = clock::now_ms() - started_ms;
-    eventually_within(Duration::from_secs(1800), "every pod to hold a lease", async || {
-        let status = t.get("WorkerIdPool", &t.name).await?["status"].take();
-        ensure!(status["held"] == count, "the pool's status is {status}");
-        Ok(())
-    })
-    .await?;
-    eventually_within(Duration::from_secs(300), "every lease to have its mark", async || {
-        let leases = t.leases().await?;
-        let held = leases.iter().filter(|lease| lease["status"]["phase"] == "Held");
-        let holders: HashSet<_> = held.map(|lease| text(&lease["spec"]["holder"]["uid"])).collect();
-        ensure!(holders.len() == count && leases.len() == count, "{} hold {} leases", holders.len(), leases.len());
-        Ok(())
-    })
-    .await?;
+    await_leases(t, count).await?;
 
     let mut writes = t.in_namespace(RELEASE).requests_by_pods()?;
     writes.retain(|request| request["objectRef"]["resource"] == "workeridleases");
@@ -54,8 +41,25 @@ pub async fn measure(t: &Test, count: usize) -> Result<()> {
     Ok(())
 }
 
+pub async fn await_leases(t: &Test, count: usize) -> Result<()> {
+    eventually_within(Duration::from_secs(1800), "every pod to hold a lease", async || {
+        let status = t.get("WorkerIdPool", &t.name).await?["status"].take();
+        ensure!(status["held"] == count, "the pool's status is {status}");
+        Ok(())
+    })
+    .await?;
+    eventually_within(Duration::from_secs(300), "every lease to have its mark", async || {
+        let leases = t.leases().await?;
+        let held = leases.iter().filter(|lease| lease["status"]["phase"] == "Held");
+        let holders: HashSet<_> = held.map(|lease| text(&lease["spec"]["holder"]["uid"])).collect();
+        ensure!(holders.len() == count && leases.len() == count, "{} hold {} leases", holders.len(), leases.len());
+        Ok(())
+    })
+    .await
+}
+
 /// With curl, because a slow client would make creating look slow, and so leasing look fast.
-async fn create_pods(t: &Test, count: usize) -> Result<()> {
+pub async fn create_pods(t: &Test, count: usize) -> Result<()> {
     let state = state_folder().context("the benchmark needs the harness")?;
     let tokens = std::fs::read_to_string(state.join("tokens.csv"))?;
     let pod =
