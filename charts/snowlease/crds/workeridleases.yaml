@@ -243,6 +243,24 @@ spec:
                 - null
                 nullable: true
                 type: string
+              restoreSuspected:
+                description: >-
+                  Set for a day by a sidecar that found its mark lower than it had written it, as
+                  after a restore of etcd.
+                nullable: true
+                properties:
+                  forgottenMarkMs:
+                    description: The mark that it had been granted, in Unix milliseconds.
+                    format: int64
+                    type: integer
+                  podUid:
+                    description: The UID of the pod that reports it.
+                    maxLength: 64
+                    type: string
+                required:
+                - forgottenMarkMs
+                - podUid
+                type: object
               startMs:
                 description: The first timestamp of the window, in Unix milliseconds.
                 format: int64
