@@ -2,9 +2,9 @@
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
+use snowlease_tests::clock;
 use snowlease_tests::cluster::{Pod, Test, anywhere, mark_of, short_windows};
 use snowlease_tests::draws::Draws;
-use snowlease_tests::{clock, eventually};
 
 const LEASE: &str = "WorkerIdLease";
 
@@ -107,7 +107,7 @@ fn a_pod_that_writes_a_far_mark_is_reported_and_spoils_no_second_worker_id() -> 
         let neighbour = t.start_pod(t.pod("neighbour")).await?;
         assert_eq!(t.lease_of(&pod).await?["spec"]["workerId"], 0);
         assert_eq!(t.leases().await?.len(), 2);
-        eventually("IDs", async || t.draw_inside(&[pod.clone(), neighbour.clone()], 100, &mut draws).await).await?;
+        t.draw_inside(&[pod, neighbour], 100, &mut draws).await?;
         draws.check()
     })
 }

@@ -4,12 +4,13 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use snowlease_tests::cluster::{OPERATOR, RELEASE, Test, alone, anywhere, merged, text};
 use snowlease_tests::eventually;
+use snowlease_tests::wait::{FailedCall, PLUGIN_ERROR};
 
 /// Waits for a finding with this code that mentions `words`.
 async fn finds(t: &Test, flags: &str, code: &str, words: &str) -> Result<()> {
     eventually(code, async || {
         let (status, printed) = t.try_plugin(&format!("doctor -o json -n {}{flags}", t.name)).await?;
-        let report: Value = serde_json::from_str(&printed).context(printed)?;
+        let report: Value = serde_json::from_str(&printed).context(FailedCall::new(PLUGIN_ERROR, printed))?;
         let mut findings = report["findings"].as_array().into_iter().flatten();
         let found = findings.find(|finding| finding["code"] == code && finding.to_string().contains(words));
         let found = found.with_context(|| format!("it found {report:#}"))?;

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use snowlease_tests::cluster::{RELEASE, alone, anywhere, merged};
 use snowlease_tests::command::signal;
 use snowlease_tests::draws::{Drawer, Draws, time_of, worker_of};
-use snowlease_tests::{clock, eventually};
 use tokio::net::TcpListener;
+use snowlease_tests::{clock, eventually, eventually_despite};
 
 const MINUTE_MS: i64 = 60_000;
 const NEXT_ORDERS: &str = "/v1/sequences/orders/next?count=100";
@@ -23,7 +23,7 @@ fn floor_in(report: &Value) -> Result<i64> {
 #[test]
 fn nothing_repeats_after_etcd_is_restored_and_fenced() -> Result<()> {
     alone(async |t| {
-        let (mut drawer, mut orders, folder) = (Drawer::default(), Draws::default(), tempfile::tempdir()?);
+        let (mut drawer, mut orders, folder) = (Drawer::default(), Draws::of_values(), tempfile::tempdir()?);
         let snapshot = format!("{}/snapshot.db", folder.path().display());
         t.create_pool(json!({"workerIds": {"max": 1}})).await?;
         t.create(json!({"kind": "IdSequence", "metadata": {"name": "orders"}, "spec": {"step": 10}})).await?;
@@ -102,7 +102,8 @@ fn nothing_repeats_after_etcd_is_restored_and_fenced() -> Result<()> {
         assert_eq!(t.wait_for_condition("IdSequence", "orders", "Ready", "False").await?["reason"], "Fenced");
         assert!(t.plugin(1, &format!("doctor -n {}", t.name)).await?.contains("SequencesNotReady"));
         t.patch("IdSequence", "orders", json!({"spec": {"floor": 1_000_000}})).await?;
-        let resumed = eventually("the sequence", async || heir_socket.get(NEXT_ORDERS).await?.numbers()).await?;
+        let draw = async || heir_socket.get(NEXT_ORDERS).await?.numbers();
+        let resumed = eventually_despite(&["sequence-stopped"], "the sequence", draw).await?;
         assert_eq!(resumed[0], 1_000_000);
         orders.record("heir", resumed);
         orders.check()

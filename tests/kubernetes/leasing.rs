@@ -40,7 +40,7 @@ fn a_killed_sidecar_resumes_above_its_last_id() -> Result<()> {
         for signal in ["KILL", "TERM", "KILL"] {
             draws.record("web", socket.ids(4_000).await?);
             pod.restart_sidecar(signal).await?;
-            draws.record("web", [pod.next_id().await?]);
+            draws.record("web", [socket.id().await?]);
         }
         assert!(draws.of("web").iter().all(|id| worker_of(*id) == 0), "it kept its worker ID");
         draws.check()
@@ -114,7 +114,8 @@ fn the_worker_ids_of_killed_pods_return_after_their_marks_and_not_before() -> Re
         }
         drawer.add_pods(&new)?;
         drawer.progress().await?;
-        drawer.stop().await.check()
+        let draws = drawer.stop().await;
+        draws.check().and(draws.check_no_failure(&[&old[0].name, &old[1].name]))
     })
 }
 

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use snowlease_tests::cluster::{Pod, Test, elements, merged, on_harness, short_windows, text};
 use snowlease_tests::prometheus::{Prometheus, rule_file, rules};
-use snowlease_tests::{eventually, in_repository};
+use snowlease_tests::{NO_ANSWER, eventually, eventually_despite, in_repository};
 
 /// A query that must return something, with these labels.
 struct Query {
@@ -67,8 +67,9 @@ async fn cause_every_event(t: &Test, serving: &Pod, waiting: &Pod) -> Result<()>
         t.wait_for_condition("IdSequence", name, "Ready", "True").await?;
     }
     assert_ne!(serving.socket()?.get("/v1/sequences/failing/next").await?.status, 200);
-    eventually("a value", async || serving.socket()?.get("/v1/sequences/good/next").await?.ok()).await?;
-    assert_eq!(eventually("a refusal", async || waiting.socket()?.get("/v1/id").await).await?.status, 503);
+    serving.socket()?.get("/v1/sequences/good/next").await?.ok()?;
+    let refusal = eventually_despite(&[NO_ANSWER], "a refusal", async || waiting.socket()?.get("/v1/id").await);
+    assert_eq!(refusal.await?.status, 503);
     t.rejects(merged(t.pod("lost"), json!({"metadata": {"labels": {"snowlease.dev/pool": "none"}}})), "none").await?;
     // The waiting pod's assignment, for the histogram's rate.
     t.patch("WorkerIdPool", &t.name, json!({"spec": {"workerIds": {"max": 1}}})).await.map(drop)

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use snowlease_tests::cluster::{OPERATOR, Pod, RELEASE, Test, alone, mark_of, merged, short_windows, text};
 use snowlease_tests::command::signal;
 use snowlease_tests::draws::{Drawer, time_of};
-use snowlease_tests::{clock, eventually, metrics, scaled};
+use snowlease_tests::{clock, eventually, eventually_despite, metrics, scaled};
 
 const WINDOW_MS: i64 = 15_000;
 
@@ -58,7 +58,9 @@ fn pods_serve_through_an_api_server_outage_longer_than_a_window() -> Result<()> 
 
         t.harness(&["recover"]).await?;
         drawer.catch_up().await?;
-        tokio::try_join!(strict.next_id(), forgetful.next_id())?;
+        let strict_socket = strict.socket()?;
+        let renewed = eventually_despite(&["window-spent"], "a new window", async || strict_socket.id().await);
+        tokio::try_join!(renewed, forgetful.next_id())?;
         let log = eventually("the log", async || t.log(&watched.name, "snowlease").await).await?;
         check_log_is_structured_and_quiet(&log)?;
 
@@ -178,7 +180,8 @@ fn two_operators_and_an_empty_pool_give_many_pods_distinct_worker_ids() -> Resul
                 Ok(())
             })
             .await?;
-            drawer.stop().await.check()
+            let draws = drawer.stop().await;
+            draws.check().and(draws.check_no_failure(&[]))
         })
         .await
     })

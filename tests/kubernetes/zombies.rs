@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 use snowlease_tests::cluster::{Pod, Test, alone, mark_of, on_harness, tiny_pool};
 use snowlease_tests::draws::{Drawer, time_of, worker_of};
-use snowlease_tests::{clock, eventually};
+use snowlease_tests::{NO_ANSWER, clock, eventually, eventually_despite};
 
 /// A pool of one worker ID, a pod that holds it, and a successor whose sidecar already waits for it.
 struct Succession {
@@ -19,7 +19,8 @@ impl Succession {
         let zombie = t.start_pod(t.pod("zombie")).await?;
         let successor = Pod::from(t.create(t.pod("successor")).await?);
         let socket = successor.socket()?;
-        let refusal = eventually("the successor's sidecar", async || socket.get("/v1/id").await).await?;
+        let refusal =
+            eventually_despite(&[NO_ANSWER], "the successor's sidecar", async || socket.get("/v1/id").await).await?;
         assert_eq!(refusal.status, 503, "with no lease it must not guess a worker ID");
         let mut drawer = Drawer::default();
         drawer.add_pods([&zombie])?;
@@ -93,7 +94,8 @@ fn a_sidecar_paused_for_longer_than_its_window_catches_up() -> Result<()> {
         clock::pass(mark_of(&t.lease_of(&pod).await?)?).await;
         pod.signal_sidecar("CONT").await?;
         drawer.catch_up().await?;
-        drawer.stop().await.check()
+        let draws = drawer.stop().await;
+        draws.check().and(draws.check_no_failure(&[]))
     })
 }
 

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use snowlease_tests::clock::{FakeClock, now_ms};
 use snowlease_tests::draws::{Draws, time_of};
 use snowlease_tests::local::Server;
-use snowlease_tests::{command, eventually, in_repository};
+use snowlease_tests::{command, in_repository};
 
 const HOUR_MS: i64 = 3_600_000;
 
@@ -119,7 +119,7 @@ async fn no_id_is_issued_past_a_mark_that_cannot_be_written() -> Result<()> {
     let reply = server.socket().get("/v1/id").await?;
     assert_eq!((reply.status, reply.json()?["code"].as_str()), (503, Some("checkpoint-failed")));
     std::fs::remove_dir(obstacle)?;
-    eventually("IDs again", async || server.socket().id().await).await.map(drop)
+    server.socket().id().await.map(drop)
 }
 
 #[tokio::test]

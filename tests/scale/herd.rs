@@ -30,7 +30,7 @@ pub async fn measure(t: &Test, count: usize) -> Result<()> {
     let pods = t.start_deployment(t.pod("web"), count).await?;
     let as_a_pod = t.as_service_account().await?;
 
-    let mut draws = Draws::default();
+    let mut draws = Draws::of_values();
     for round in 1..=ROUNDS {
         restart_sidecars(t, &pods, round).await?;
         let idle_for_writes = wait_for_quiet().await?;

@@ -32,14 +32,29 @@ pub struct Failure {
     pub reason: String,
 }
 
-/// What each source, usually a pod, gave out, in order.
+/// What each source, usually a pod, gave out, in order. By default these are IDs whose fields lie as in the default layout.
 #[derive(Default)]
 pub struct Draws {
     pub ids: BTreeMap<String, Vec<u64>>,
     pub failures: Vec<Failure>,
+    are_values: bool,
+}
+
+/// From a source's first ID with one worker ID, to its last before it moved to another.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Span<'a> {
+    worker: i64,
+    first_ms: i64,
+    last_ms: i64,
+    source: &'a str,
 }
 
 impl Draws {
+    /// For a sequence's values, which have no worker ID and no time.
+    pub fn of_values() -> Self {
+        Self { are_values: true, ..Self::default() }
+    }
+
     pub fn record(&mut self, source: &str, ids: impl IntoIterator<Item = u64>) {
         self.ids.entry(source.into()).or_default().extend(ids);
     }
@@ -48,13 +63,39 @@ impl Draws {
         self.ids.get(source).map_or(&[], Vec::as_slice)
     }
 
-    /// No ID came twice, and each source's IDs increase.
+    /// No ID came twice, each source's IDs increase, and no two sources used a worker ID over the same time.
     pub fn check(&self) -> Result<()> {
         self.check_no_repeat()?;
         for (source, ids) in &self.ids {
             if let Some(pair) = ids.windows(2).find(|pair| pair[0] >= pair[1]) {
                 bail!("{source} gave {} after {}", pair[1], pair[0]);
             }
+        }
+        if self.are_values { Ok(()) } else { self.check_disjoint_spans() }
+    }
+
+    /// Two pods on one worker ID seldom draw the very same ID, since each tick starts at a random sequence number.
+    fn check_disjoint_spans(&self) -> Result<()> {
+        let mut spans = Vec::new();
+        for (source, ids) in &self.ids {
+            for run in ids.chunk_by(|a, b| worker_of(*a) == worker_of(*b)) {
+                let (first, last) = (run[0], run[run.len() - 1]);
+                spans.push(Span { worker: worker_of(first), first_ms: time_of(first), last_ms: time_of(last), source });
+            }
+        }
+        // In this order, if any two spans overlap then two neighbours do.
+        spans.sort();
+        for [earlier, later] in spans.array_windows() {
+            ensure!(
+                earlier.worker != later.worker || earlier.last_ms < later.first_ms,
+                "{} began to use worker ID {} at {}, and {} used it from {} to {}",
+                later.source,
+                later.worker,
+                later.first_ms,
+                earlier.source,
+                earlier.first_ms,
+                earlier.last_ms
+            );
         }
         Ok(())
     }
@@ -96,9 +137,10 @@ impl Default for Drawer {
 }
 
 impl Drawer {
-    /// The route answers with one number a line.
+    /// The route answers with IDs or a sequence's values, one a line.
     pub fn of_route(route: &str) -> Self {
-        Self { route: route.into(), draws: Arc::default(), callers: JoinSet::new(), drawing: BTreeMap::new() }
+        let draws = if route.starts_with("/v1/sequences/") { Draws::of_values() } else { Draws::default() };
+        Self { route: route.into(), draws: Arc::new(draws.into()), callers: JoinSet::new(), drawing: BTreeMap::new() }
     }
 
     pub fn add(&mut self, source: &str, socket: Socket) {
@@ -195,8 +237,7 @@ fn lock(draws: &Mutex<Draws>) -> MutexGuard<'_, Draws> {
 mod tests {
     use super::*;
 
-    fn verdict(first: &[u64], second: &[u64]) -> String {
-        let mut draws = Draws::default();
+    fn verdict(mut draws: Draws, first: &[u64], second: &[u64]) -> String {
         draws.record("a", first.iter().copied());
         draws.record("b", second.iter().copied());
         draws.check().map_or_else(|error| error.to_string(), |()| "fine".into())
@@ -204,10 +245,28 @@ mod tests {
 
     #[test]
     fn the_checker_reports_repeats_disorder_and_silence() {
+        let verdict = |first, second| verdict(Draws::of_values(), first, second);
         assert_eq!(verdict(&[1, 3], &[2, 4]), "fine");
         assert_eq!(verdict(&[1, 3], &[2, 3]), "3 came twice: from a and from b");
         assert_eq!(verdict(&[1, 3], &[4, 2]), "b gave 2 after 4");
         assert_eq!(verdict(&[1, 3], &[]), "nothing was drawn from b");
+    }
+
+    #[test]
+    fn the_checker_reports_two_sources_on_one_worker_id_although_no_id_came_twice() {
+        let id = |tick: u64, worker: u64, sequence: u64| tick << 22 | worker << 12 | sequence;
+        let is_fine = |first: &[u64], second: &[u64]| match verdict(Draws::default(), first, second).as_str() {
+            "fine" => true,
+            complaint if complaint.contains("began to use worker ID 7") => false,
+            complaint => unreachable!("{complaint}"),
+        };
+        let first = [id(10, 7, 0), id(60, 7, 0)];
+        assert!(!is_fine(&first, &[id(35, 7, 0), id(85, 7, 0)]), "they take turns");
+        assert!(!is_fine(&first, &[id(35, 7, 0)]), "one lies inside the other");
+        assert!(!is_fine(&first, &[id(60, 7, 1)]), "they share a tick");
+        assert!(is_fine(&first, &[id(61, 7, 0)]), "one succeeds the other");
+        assert!(is_fine(&first, &[id(35, 8, 0)]), "each has its own worker ID");
+        assert!(is_fine(&[id(10, 7, 0), id(20, 8, 0), id(60, 7, 0)], &[id(35, 7, 0)]), "one leaves and comes back");
     }
 
     #[test]

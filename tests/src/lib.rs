@@ -15,7 +15,7 @@ pub mod wait;
 
 use std::path::{Path, PathBuf};
 
-pub use wait::{eventually, eventually_within};
+pub use wait::{NO_ANSWER, eventually, eventually_despite, eventually_within};
 
 /// Picks a size: small for every run, or the documented one under `tests/run --full`.
 pub fn scaled<T>(quick: T, full: T) -> T {

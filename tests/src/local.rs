@@ -8,7 +8,7 @@ use tokio::process::{Child, Command};
 
 use crate::clock::FakeClock;
 use crate::socket::Socket;
-use crate::{command, eventually, program};
+use crate::{NO_ANSWER, command, eventually_despite, program};
 
 pub struct Server {
     /// What follows `serve --local DIR`. A change applies from the next start.
@@ -47,9 +47,10 @@ impl Server {
         let log = std::fs::File::options().create(true).append(true).open(self.log_path())?;
         let mut process = self.command()?.stdout(log.try_clone()?).stderr(log).spawn()?;
         let socket = self.socket();
+        let answers = eventually_despite(&[NO_ANSWER], "the server to answer", async || socket.status().await);
         tokio::select! {
             status = process.wait() => bail!("the server ended ({}):\n{}", status?, self.log()),
-            answered = eventually("the server to answer", async || socket.status().await) => answered?,
+            answered = answers => answered?,
         };
         self.process = Some(process);
         Ok(())

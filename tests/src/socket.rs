@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use bytes::Bytes;
 use http::{HeaderMap, Request};
 use http_body_util::{BodyExt, Full};
@@ -13,6 +13,8 @@ use hyper_util::rt::TokioIo;
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, UnixStream};
+
+use crate::wait::{FailedCall, NO_ANSWER};
 
 const REPLY_LIMIT: Duration = Duration::from_secs(40);
 
@@ -40,7 +42,8 @@ impl Socket {
     }
 
     pub async fn connect(&self) -> Result<Connection> {
-        Connection::over(UnixStream::connect(&self.path).await.context("could not connect to the socket")?).await
+        let stream = UnixStream::connect(&self.path).await;
+        Connection::over(stream.context(FailedCall::new(NO_ANSWER, "could not connect to the socket"))?).await
     }
 
     /// Any reply, on a new connection.
@@ -92,9 +95,10 @@ impl Connection {
             self.0.ready().await?;
             let (head, body) = self.0.send_request(request).await?.into_parts();
             let body = String::from_utf8(body.collect().await?.to_bytes().into())?;
-            Ok(Reply { status: head.status.as_u16(), headers: head.headers, body })
+            anyhow::Ok(Reply { status: head.status.as_u16(), headers: head.headers, body })
         };
-        tokio::time::timeout(REPLY_LIMIT, exchange).await.with_context(|| format!("no reply to {route}"))?
+        let unanswered = || FailedCall::new(NO_ANSWER, format!("no reply to {route}"));
+        tokio::time::timeout(REPLY_LIMIT, exchange).await.with_context(unanswered)?.with_context(unanswered)
     }
 }
 
@@ -108,8 +112,15 @@ pub struct Reply {
 impl Reply {
     /// The body of a 200.
     pub fn ok(self) -> Result<String> {
-        ensure!(self.status == 200, "status {}: {}", self.status, self.body);
-        Ok(self.body)
+        if self.status == 200 {
+            return Ok(self.body);
+        }
+        let description = format!("status {}: {}", self.status, self.body);
+        // Without a code it is not the sidecar's reply, but that of a server such as Prometheus.
+        Err(match self.json().unwrap_or_default()["code"].as_str() {
+            Some(code) => FailedCall::new(code, description).into(),
+            None => anyhow!(description),
+        })
     }
 
     /// The body of a 200, one number a line.

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use snowlease_tests::clock::{FakeClock, now_ms};
 use snowlease_tests::cluster::{anywhere, merged, on_harness};
 
-use super::{ask, check_refused, create_ready, edit, next, sequence, wait_for_reason};
+use super::{ask, check_refused, create_ready, edit, next, next_after, sequence, wait_for_reason};
 
 /// What a backup tool creates: the same object with a new UID and no status.
 fn restored(object: &Value) -> Value {
@@ -77,7 +77,7 @@ fn a_count_that_was_deleted_or_restored_refuses_until_it_is_given_a_new_floor() 
             })
             .await?;
             edit(t, "orders", json!({"floor": floor})).await?;
-            assert_eq!(next(&pod, "orders").await?, floor);
+            assert_eq!(next_after("sequence-stopped", &pod, "orders").await?, floor);
         }
         Ok(())
     })
@@ -120,7 +120,7 @@ fn no_edit_makes_a_sequence_repeat() -> Result<()> {
         wait_for_reason(t, "again", "PinnedFieldChanged").await?;
         check_refused(&pod, "order:id", "invalid-sequence", "another stride").await?;
         t.patch("IdSequence", "again", json!({"spec": spec})).await?;
-        assert_eq!(next(&pod, "order:id").await?, 109);
+        assert_eq!(next_after("invalid-sequence", &pod, "order:id").await?, 109);
         Ok(())
     })
 }
@@ -138,7 +138,7 @@ fn a_bad_pattern_or_zone_is_named_to_callers_and_can_be_put_right() -> Result<()
             check_refused(&pod, name, "invalid-sequence", cause).await?;
         }
         edit(t, "orders", json!({"serial": {"pattern": "yyyyMMdd"}})).await?;
-        assert_eq!(next(&pod, "orders").await? % 1_000_000, 1);
+        assert_eq!(next_after("invalid-sequence", &pod, "orders").await? % 1_000_000, 1);
         Ok(())
     })
 }

@@ -11,7 +11,7 @@ use snowlease_tests::clock::now_ms;
 use snowlease_tests::cluster::{Pod, alone, merged, on_harness, text};
 use snowlease_tests::draws::{Drawer, Draws};
 use snowlease_tests::stores::{Kind, PASSWORD, Store};
-use snowlease_tests::{eventually, eventually_within, scaled};
+use snowlease_tests::{eventually_despite, eventually_within, scaled};
 
 use super::{add_row, ask, create_ready, pod_with_secrets, start_store};
 
@@ -115,7 +115,7 @@ fn many_pods_draw_from_all_four_stores_through_outages_and_a_rolling_restart() -
 
 /// Waits until this pod has reached the store again.
 async fn fetched(pod: &Pod, key: &str) -> Result<()> {
-    eventually("a fetch", async || ask(pod, key, 500).await?.ok().map(drop)).await
+    eventually_despite(&["store-unavailable"], "a fetch", async || ask(pod, key, 500).await?.ok().map(drop)).await
 }
 
 #[test]
@@ -126,7 +126,7 @@ fn pods_that_restart_together_all_get_a_value_with_one_write_each() -> Result<()
         t.create_pool(json!({})).await?;
         create_ready(t, "orders", json!({})).await?;
         let pods = t.start_deployment(t.pod("web"), replicas).await?;
-        let mut draws = Draws::default();
+        let mut draws = Draws::of_values();
         for round in 1..=2 {
             let began = now_ms();
             let replies = try_join_all(pods.iter().map(|pod| ask(pod, "orders", 1))).await?;

@@ -44,9 +44,13 @@ async fn ask(pod: &Pod, key: &str, count: usize) -> Result<Reply> {
     pod.socket()?.get(&format!("/v1/sequences/{key}/next?count={count}")).await
 }
 
-/// The next value, once the sidecar has forgotten an earlier refusal.
 async fn next(pod: &Pod, key: &str) -> Result<u64> {
-    snowlease_tests::eventually("a value", async || Ok(ask(pod, key, 1).await?.ok()?.trim_end().parse()?)).await
+    Ok(ask(pod, key, 1).await?.ok()?.trim_end().parse()?)
+}
+
+/// The next value, once the sidecar has stopped refusing with this code.
+async fn next_after(code: &str, pod: &Pod, key: &str) -> Result<u64> {
+    snowlease_tests::eventually_despite(&[code], "a value", async || next(pod, key).await).await
 }
 
 async fn check_refused(pod: &Pod, key: &str, code: &str, words: &str) -> Result<()> {

@@ -8,7 +8,7 @@ use snowlease_tests::eventually;
 use snowlease_tests::stores::Kind;
 
 use super::{
-    add_row, ask, check_refused, create_ready, create_secret, edit, next, pod_with_secrets, start_store,
+    add_row, ask, check_refused, create_ready, create_secret, edit, next, next_after, pod_with_secrets, start_store,
     wait_for_reason, wait_for_values_from,
 };
 
@@ -88,7 +88,7 @@ fn a_fence_stops_a_count_in_redis_until_it_has_a_floor_and_leaves_one_in_a_datab
         assert!(t.get("IdCounter", &format!("{}.bills", t.name)).await?["status"]["stopped"].is_null());
 
         edit(t, "orders", json!({"floor": FLOOR})).await?;
-        assert!(next(&pod, "orders").await? >= FLOOR);
+        assert!(next_after("sequence-stopped", &pod, "orders").await? >= FLOOR);
         Ok(())
     })
 }

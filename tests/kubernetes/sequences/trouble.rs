@@ -9,7 +9,9 @@ use snowlease_tests::draws::Drawer;
 use snowlease_tests::stores::{Kind, USER};
 use snowlease_tests::{eventually, metrics};
 
-use super::{add_row, ask, create_ready, create_secret, edit, next, pod_with_secrets, start_store, wait_for_reason};
+use super::{
+    add_row, ask, create_ready, create_secret, edit, next, next_after, pod_with_secrets, start_store, wait_for_reason,
+};
 
 /// Whatever the exit status, which other tests' pools have a say in.
 async fn report(t: &Test, command: &str) -> Result<String> {
@@ -67,8 +69,8 @@ async fn check_failure_shows(t: &Test, pod: &Pod, key: &str, cause: &str) -> Res
     wait_for_failing_gauge(pod, key, 1.0).await
 }
 
-async fn check_failure_is_gone(t: &Test, pod: &Pod, key: &str) -> Result<()> {
-    next(pod, key).await?;
+async fn check_failure_is_gone(t: &Test, pod: &Pod, key: &str, code: &str) -> Result<()> {
+    next_after(code, pod, key).await?;
     wait_for_reason(t, key, "Counting").await?;
     t.wait_for_event(key, "Recovered").await?;
     ensure!(in_status(t, key).await?["ready"] == true && in_doctor(t, key).await?.is_none());
@@ -93,13 +95,13 @@ fn a_wrong_row_a_wrong_secret_and_a_stopped_database_each_show_until_they_are_me
         tokio::try_join!(check_failure_shows(t, &pod, "row", "row"), check_failure_shows(t, &pod, "secret", "wrong"))?;
         add_row(&database, "row").await?;
         edit(t, "secret", json!({"store": database.spec()})).await?;
-        try_join_all(["row", "secret"].map(|key| check_failure_is_gone(t, &pod, key))).await?;
+        try_join_all(["row", "secret"].map(|key| check_failure_is_gone(t, &pod, key, "store-misconfigured"))).await?;
 
         next(&pod, "outage").await?;
         database.crash()?;
         check_failure_shows(t, &pod, "outage", "PostgreSQL").await?;
         database.launch().await?;
-        check_failure_is_gone(t, &pod, "outage").await
+        check_failure_is_gone(t, &pod, "outage", "store-unavailable").await
     })
 }
 

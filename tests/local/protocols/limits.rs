@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use snowlease_tests::command::output;
 use snowlease_tests::local::Server;
-use snowlease_tests::{eventually, eventually_within};
+use snowlease_tests::{NO_ANSWER, eventually, eventually_despite, eventually_within};
 use tokio::io::AsyncWriteExt;
 use tokio::net::UnixStream;
 use tokio::process::Command;
@@ -83,7 +83,7 @@ async fn silent_slow_and_never_reading_callers_fit_a_cap_on_memory_and_keep_nobo
             }
         }
     }
-    eventually("an ID over HTTP", async || server.socket().id().await).await?;
+    eventually_despite(&[NO_ANSWER], "an ID over HTTP", async || server.socket().id().await).await?;
     eventually("an ID by INCR", async || Client::of(&server).await?.number("INCR snowflake").await).await?;
     // Sooner than unread replies time out, so that only the limits can have closed them.
     eventually_within(Duration::from_secs(15), "the dropped callers to be closed", async || {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use snowlease_tests::local::Server;
+use snowlease_tests::wait::FailedCall;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::time::timeout;
@@ -35,6 +36,9 @@ impl Client {
 
     pub async fn number(&mut self, command: &str) -> Result<u64> {
         let reply = self.ask(command).await?;
+        if let Some((_, code)) = reply["error"].as_str().and_then(|error| error.rsplit_once('[')) {
+            bail!(FailedCall::new(code.trim_end_matches(']'), format!("{command} gave {reply}")));
+        }
         reply.as_u64().with_context(|| format!("{command} gave {reply}"))
     }
 

@@ -5,9 +5,9 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use futures::future::{join_all, try_join_all};
 use serde_json::json;
-use snowlease_tests::eventually;
 use snowlease_tests::local::Server;
 use snowlease_tests::stores::{Kind, Relay, Store, USER};
+use snowlease_tests::{eventually, eventually_despite};
 use tokio::time::Instant;
 
 use super::{ask, check_problem, next, serve_at, start_store};
@@ -160,5 +160,7 @@ async fn a_server_whose_commits_hang_gets_six_connections_and_no_more() -> Resul
     guest.server.socket().id().await?;
 
     guest.store.run(&standby("")).await?;
-    eventually("values to flow again", async || next(&guest.server, "key0", 1).await).await.map(drop)
+    eventually_despite(&["store-unavailable"], "values to flow again", async || next(&guest.server, "key0", 1).await)
+        .await
+        .map(drop)
 }

@@ -110,7 +110,8 @@ async fn check_bad_secrets(store: &mut Store, key: &str) -> Result<()> {
         mount(&server, &store.name(), secret)?;
         check_problem(ask(&server, key, 1).await?, 503, code, words)?;
         mount(&server, &store.name(), wrong(json!({"password": PASSWORD})))?;
-        snowlease_tests::eventually("the new Secret to be used", async || next(&server, key, 1).await).await?;
+        let draw = async || next(&server, key, 1).await;
+        snowlease_tests::eventually_despite(&[code], "the new Secret to be used", draw).await?;
         check_no_credentials(&server.log())?;
     }
 

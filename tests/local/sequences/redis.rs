@@ -30,7 +30,7 @@ async fn a_key_beyond_53_bits_is_shared_exactly_with_a_client_that_uses_incr() -
 async fn no_way_for_redis_to_forget_makes_a_value_repeat() -> Result<()> {
     let mut redis = start_store(Kind::Redis).await?;
     let mut server = serve(json!({"orders": {"mode": "Strict", "store": redis.spec()}}), Some(&redis)).await?;
-    let mut draws = Draws::default();
+    let mut draws = Draws::of_values();
     assert_eq!(next(&server, "orders", 1).await?, [1]);
     for loss in ["snapshot", "DEL orders", "DEL orders\nINCR orders", "FLUSHALL\nINCR orders", "DECRBY orders 5"] {
         draws.record("orders", next(&server, "orders", 10).await?);
@@ -68,7 +68,7 @@ async fn prefetching_goes_on_after_a_fetch_fails_times_out_or_loses_its_caller()
     let mut redis = start_store(Kind::Redis).await?;
     let spec = json!({"step": STEP, "maxStep": STEP, "store": redis.spec()});
     let server = serve(json!({"orders": spec}), Some(&redis)).await?;
-    let mut draws = Draws::default();
+    let mut draws = Draws::of_values();
     draws.record("orders", next(&server, "orders", 1).await?);
 
     for fault in ["crash", "hang", "hang with a caller who leaves"] {

@@ -12,7 +12,7 @@ use crate::clock::FakeClock;
 use crate::command::{output, signal};
 use crate::draws::Drawer;
 use crate::socket::{Connection, Socket};
-use crate::{eventually, in_repository};
+use crate::{NO_ANSWER, eventually, eventually_despite, in_repository};
 
 /// The harness's state folder, if the test cluster is the harness's.
 pub fn state_folder() -> Option<PathBuf> {
@@ -41,10 +41,11 @@ impl Pod {
         Socket::through_link(&self.volume("/run/snowlease")?)
     }
 
-    /// Waits until the sidecar serves, and returns an ID.
+    /// The first ID of a pod that is still starting or waits for a worker ID. Any other pod's come from [`Self::socket`].
     pub async fn next_id(&self) -> Result<u64> {
         let socket = self.socket()?;
-        eventually(&format!("an ID from {}", self.name), async || socket.id().await).await
+        let what = format!("an ID from {}", self.name);
+        eventually_despite(&[NO_ANSWER, "no-lease"], &what, async || socket.id().await).await
     }
 
     /// Empties the sidecar's private volume, so that its next start finds no checkpoint.
@@ -87,7 +88,7 @@ impl Pod {
     pub async fn restart_sidecar(&self, name: &str) -> Result<()> {
         let (old, socket) = (self.pid("snowlease")?, self.socket()?);
         signal(old, name).await?;
-        eventually(&format!("a new sidecar in {}", self.name), async || {
+        eventually_despite(&[NO_ANSWER], &format!("a new sidecar in {}", self.name), async || {
             ensure!(self.pid("snowlease")? != old, "the old one still runs");
             socket.status().await.map(drop)
         })

@@ -2,11 +2,12 @@
 
 use std::process::Stdio;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use serde_json::Value;
 use tokio::process::Command;
 
 use super::Test;
+use crate::wait::{FailedCall, PLUGIN_ERROR};
 
 impl Test {
     /// A command for any program, with the plugin on its `PATH`.
@@ -28,8 +29,14 @@ impl Test {
     /// As [`Self::try_plugin`], and it must exit with `expected`.
     pub async fn plugin(&self, expected: i32, line: &str) -> Result<String> {
         let (status, printed) = self.try_plugin(line).await?;
-        ensure!(status == expected, "`kubectl snowlease {line}` exited with {status}, not {expected}:\n{printed}");
-        Ok(printed)
+        if status == expected {
+            return Ok(printed);
+        }
+        let description = format!("`kubectl snowlease {line}` exited with {status}, not {expected}:\n{printed}");
+        if status >= 2 {
+            bail!(FailedCall::new(PLUGIN_ERROR, description));
+        }
+        bail!(description)
     }
 
     pub async fn plugin_json(&self, expected: i32, line: &str) -> Result<Value> {

@@ -1,12 +1,14 @@
 //! Pods and Deployments that opt in as a user's would: with one label.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
 use super::{Test, merged, text};
 use crate::draws::{Draws, parse_numbers};
 use crate::eventually;
+use crate::socket::Reply;
+use crate::wait::{FailedCall, NO_ANSWER};
 
 /// A pod with one idle container, `app`, that has a shell and curl and fits the `restricted` profile.
 pub fn pod(name: &str, pool: &str) -> Value {
@@ -135,8 +137,11 @@ impl Test {
 
     /// Calls the sidecar from inside the `app` container, as the app would. Anything but a 200 is an error.
     pub async fn curl(&self, pod: &Pod, route: &str) -> Result<String> {
-        let script = r#"curl -sS --fail-with-body --unix-socket "$SNOWLEASE_SOCKET" "http://localhost$0""#;
-        self.kubectl(&["exec", &pod.name, "--container", "app", "--", "sh", "-c", script, route]).await
+        let script = r#"curl -sS -w '\n%{http_code}' --unix-socket "$SNOWLEASE_SOCKET" "http://localhost$0""#;
+        let printed = self.kubectl(&["exec", &pod.name, "--container", "app", "--", "sh", "-c", script, route]).await;
+        let printed = printed.with_context(|| FailedCall::new(NO_ANSWER, format!("no reply to {route}")))?;
+        let (body, status) = printed.rsplit_once('\n').context("curl printed no status")?;
+        Reply { status: status.parse()?, headers: http::HeaderMap::new(), body: body.into() }.ok()
     }
 
     /// Draws `count` IDs from inside each pod's `app` container.
