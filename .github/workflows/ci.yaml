@@ -31,3 +31,18 @@ jobs:
       - run: git config --global --add safe.directory '*'
       - run: rustup component add clippy rustfmt
       - run: .ci/run
+
+  mutate:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    container: rust:1.95-bookworm
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      # It builds a copy of the source offline.
+      - run: cargo fetch --locked
+      - run: sim/mutate
+
+  advisories:
+    uses: ./.github/workflows/advisories.yaml
