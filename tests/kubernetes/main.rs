@@ -22,5 +22,6 @@ mod renewals;
 mod second_injector;
 mod sequences;
 mod stalls;
+mod swaps;
 mod visibility;
 mod zombies;

@@ -13,6 +13,7 @@ mod pools;
 mod release;
 mod report;
 mod tokens;
+mod webhook;
 mod workloads;
 
 use std::io::Write;

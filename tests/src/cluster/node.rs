@@ -160,10 +160,14 @@ impl Test {
 
     /// The API server's audit records of requests by this namespace's pods, oldest first.
     pub fn requests_by_pods(&self) -> Result<Vec<Value>> {
+        self.audit_records(&format!(r#""username":"system:serviceaccount:{}:"#, self.name))
+    }
+
+    /// The API server's audit records whose JSON contains `words`, oldest first.
+    pub fn audit_records(&self, words: &str) -> Result<Vec<Value>> {
         let state = state_folder().context("this test must start through `on_harness` or `alone`")?;
-        let user = format!(r#""username":"system:serviceaccount:{}:"#, self.name);
         let log = std::fs::read_to_string(state.join("log/audit.log"))?;
         // The last line may be only partly written.
-        Ok(log.lines().filter(|line| line.contains(&user)).filter_map(|line| serde_json::from_str(line).ok()).collect())
+        Ok(log.lines().filter(|line| line.contains(words)).filter_map(|line| serde_json::from_str(line).ok()).collect())
     }
 }
