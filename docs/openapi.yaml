@@ -300,6 +300,7 @@ components:
           properties:
             timeMs: {type: integer, format: int64}
             skewMs: {type: integer, format: int64, description: How far the node is ahead of the API server.}
+            warning: {type: [string, "null"], description: "In local mode, that timestamps are far ahead of the clock."}
             stepsBack: {type: integer}
             stepsForward: {type: integer}
         sequences:

@@ -4,6 +4,7 @@
 //! are return values, so the sidecar, the operator and the simulator all run this same code.
 
 pub mod clock;
+pub mod folder;
 pub mod id;
 pub mod lease;
 pub mod sequence;

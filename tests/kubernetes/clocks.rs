@@ -5,7 +5,7 @@ use serde_json::json;
 use snowlease_tests::clock::{self, FakeClock};
 use snowlease_tests::cluster::{Pod, on_harness, short_windows};
 use snowlease_tests::draws::{Draws, time_of};
-use snowlease_tests::{eventually, metrics, scaled};
+use snowlease_tests::{NO_ANSWER, eventually, eventually_despite, metrics, scaled};
 
 const HOUR_MS: i64 = 3_600_000;
 /// The API server's whole seconds, a wall clock's allowed disagreement with them, and borrowed ticks.
@@ -71,6 +71,31 @@ fn a_restart_with_an_earlier_clock_replays_nothing() -> Result<()> {
         }
         await_skew(&pod, -HOUR_MS).await?;
         draws.check()
+    })
+}
+
+#[test]
+fn uuids_increase_across_a_restart_in_a_pod_that_has_no_lease() -> Result<()> {
+    on_harness(async |t| {
+        let clock = FakeClock::new()?;
+        t.create_pool(json!({"workerIds": {"max": 0}})).await?;
+        t.start_pod(t.pod("holder")).await?;
+        let pod = Pod::from(t.create(t.on_clock(t.pod("web"), &clock).await?).await?);
+        let socket = pod.socket()?;
+        eventually_despite(&[NO_ANSWER], "the sidecar", async || socket.status().await).await?;
+        // A sidecar that has never reached the API server has no witness against its clock.
+        pod.signal_sidecar("STOP").await?;
+        t.cut_off(&Pod::from(t.wait_for("Pod", "web", |pod| pod["status"]["podIP"].is_string()).await?)).await?;
+        pod.lose_checkpoint()?;
+        pod.restart_sidecar("KILL").await?;
+
+        let before = socket.get("/v1/uuid").await?.ok()?;
+        clock.set_offset_ms(-HOUR_MS)?;
+        pod.restart_sidecar("KILL").await?;
+        let after = socket.get("/v1/uuid").await?.ok()?;
+        assert!(before < after, "{after} came after {before}");
+        assert_eq!(socket.get("/v1/id").await?.json()?["code"], "no-lease");
+        t.heal(&Pod::from(t.get("Pod", "web").await?)).await
     })
 }
 

@@ -100,6 +100,27 @@ async fn refuse_gives_a_clear_error_until_the_clock_catches_up_also_after_a_rest
 }
 
 #[tokio::test]
+async fn uuids_increase_across_restarts_while_ids_are_refused() -> Result<()> {
+    let clock = FakeClock::new()?;
+    let mut server = Server::start_on(&clock, &["--on-clock-rollback", "refuse"]).await?;
+    server.socket().id().await?;
+    let mut uuids = vec![server.socket().get("/v1/uuid").await?.ok()?];
+    // At 3 hours the clock is past every ID, and is still behind the 4 that it once showed.
+    for (hours, signal) in [(-1, "KILL"), (-1, "KILL"), (4, "TERM"), (3, "KILL"), (2, "TERM"), (-2, "KILL")] {
+        clock.set_offset_ms(hours * HOUR_MS)?;
+        server.socket().status().await?;
+        server.stop(signal).await?;
+        clock.set_offset_ms(hours.min(3) * HOUR_MS)?;
+        server.launch().await?;
+        assert_eq!(server.socket().get("/v1/id").await?.json()?["code"], "clock-rolled-back");
+        uuids.push(server.socket().get("/v1/uuid").await?.ok()?);
+    }
+    // Within one millisecond a new process would be above the last only by luck.
+    assert!(uuids.is_sorted_by(|a, b| a[..13] < b[..13]), "{uuids:#?}");
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_clean_stop_leaves_timestamps_true() -> Result<()> {
     let mut server = Server::start(&[]).await?;
     for _ in 0..5 {

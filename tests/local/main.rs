@@ -5,6 +5,7 @@ mod chart;
 mod clients;
 mod folder;
 mod manifests;
+mod mishaps;
 mod pages;
 mod protocols;
 mod quickstart;

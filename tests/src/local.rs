@@ -70,6 +70,11 @@ impl Server {
         Ok(self.process.take().context("the server is not running")?.wait().await?)
     }
 
+    /// Hands over the running process, so that another can be launched beside it.
+    pub fn detach(&mut self) -> Result<Child> {
+        self.process.take().context("the server is not running")
+    }
+
     pub fn pid(&self) -> Result<u32> {
         self.process.as_ref().and_then(Child::id).context("the server is not running")
     }

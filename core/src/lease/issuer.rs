@@ -24,6 +24,9 @@ pub struct Checkpoint {
     pub point: UnixMs,
     pub tokens: Tokens,
     pub clock: IdClock,
+    /// What `point` is to IDs, this is to version 7 UUIDs. Where it is missing, `point` stands for both.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uuid_point: Option<UnixMs>,
 }
 
 /// Jumps of the wall clock since they were last polled.
@@ -41,6 +44,9 @@ pub struct Issuer {
     keeper: Keeper,
     /// The point in the last checkpoint that was safely written.
     recorded: UnixMs,
+    /// The timestamp of the latest UUID. UUIDs have a point of their own, because they go on where a window ends.
+    uuid_time: UnixMs,
+    uuid_point: UnixMs,
     steps: ClockSteps,
     stopping: bool,
     rng: fastrand::Rng,
@@ -50,11 +56,14 @@ impl Issuer {
     /// With the default checkpoint there is no window and no token, so whatever this pod had before is spent.
     /// Tokens come from `seed`: no two processes may share one.
     pub fn new(pod_uid: String, checkpoint: Checkpoint, seed: u64) -> Self {
+        let uuid_point = checkpoint.uuid_point.unwrap_or(checkpoint.point);
         Self {
             clock: checkpoint.clock,
             generator: checkpoint.window.map(|window| Generator::new(window, checkpoint.point)),
             keeper: Keeper::new(pod_uid, checkpoint.tokens),
             recorded: checkpoint.point,
+            uuid_time: uuid_point,
+            uuid_point,
             steps: ClockSteps::default(),
             stopping: false,
             rng: fastrand::Rng::with_seed(seed),
@@ -84,6 +93,19 @@ impl Issuer {
             }
         }
         self.generator.as_mut().map(|generator| generator.commit(plan)).ok_or(Refusal::NoWindow)
+    }
+
+    /// The timestamp for version 7 UUIDs. It never goes down, and after a restart it is above every earlier one.
+    pub fn take_uuid_time(&mut self, reading: Reading, save: impl FnOnce(&Checkpoint) -> bool) -> UnixMs {
+        self.uuid_time = self.observe(reading).time.max(self.uuid_time);
+        if self.uuid_time >= self.uuid_point {
+            let before = std::mem::replace(&mut self.uuid_point, self.uuid_time + RECORD_AHEAD_MS);
+            // Only their order is at stake, so UUIDs are served all the same, and the next call tries again.
+            if !self.record(self.recorded, save) {
+                self.uuid_point = before;
+            }
+        }
+        self.uuid_time
     }
 
     /// What to ask of the API server next. After a read or a write, report its outcome before asking again.
@@ -220,11 +242,17 @@ impl Issuer {
         self.generator.as_ref().map_or(self.recorded, Generator::point)
     }
 
+    /// No ID and no UUID with a timestamp at or above this has been issued.
+    pub fn highest_point(&self) -> UnixMs {
+        self.point().max(self.uuid_point)
+    }
+
     /// Writes the checkpoint with this point, and says whether that worked.
     #[cold]
     fn record(&mut self, point: UnixMs, save: impl FnOnce(&Checkpoint) -> bool) -> bool {
         let tokens = self.keeper.tokens().clone();
-        let saved = save(&Checkpoint { window: self.window().copied(), point, tokens, clock: self.clock });
+        let uuid_point = Some(self.uuid_point);
+        let saved = save(&Checkpoint { window: self.window().copied(), point, tokens, clock: self.clock, uuid_point });
         if saved {
             self.recorded = point;
         }

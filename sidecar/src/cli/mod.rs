@@ -47,6 +47,9 @@ struct Serve {
     /// The worker ID. Folders whose IDs meet need different ones [default: 0]
     #[arg(long, requires = "local", value_name = "N")]
     worker_id: Option<u32>,
+    /// After the clock leapt ahead and returned: make timestamps true again. It needs a --worker-id that was never used
+    #[arg(long, requires = "local")]
+    rewind: bool,
     #[command(flatten)]
     layout: LayoutFlags,
     /// When the clock steps back: continue (the default) or refuse
@@ -95,7 +98,12 @@ impl Serve {
                 max_clock_wait: self.max_clock_wait,
                 ..self.layout.settings()
             };
-            Mode::Local { folder, pool: settings.check(clock::read().wall)?, manifests: self.sequences }
+            Mode::Local {
+                folder,
+                pool: settings.check(clock::read().wall)?,
+                manifests: self.sequences,
+                rewind: self.rewind,
+            }
         } else {
             let injected = self.pool.zip(self.pod_uid).filter(|_| !self.layout.is_given());
             let (pool, uid) = injected.context("to run outside an injected pod, or with a layout, pass --local DIR")?;

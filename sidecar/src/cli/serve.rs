@@ -18,7 +18,9 @@ use tokio::task::JoinSet;
 use crate::lease::checkpoint::CheckpointFile;
 use crate::lease::driver::LeaseDriver;
 use crate::local::counters::Folder;
+use crate::local::lock::FolderLock;
 use crate::local::mark::MarkFile;
+use crate::local::watch::watch;
 use crate::net::listener;
 use crate::sequence::{ClusterCounters, Counters, Sequences};
 use crate::service::Service;
@@ -41,6 +43,7 @@ pub enum Mode {
         folder: PathBuf,
         pool: Pool,
         manifests: Vec<PathBuf>,
+        rewind: bool,
     },
 }
 
@@ -111,8 +114,8 @@ pub async fn run(config: Config) -> anyhow::Result<()> {
         Mode::Pod { pool, name, uid } => {
             (start_in_pod(pool, name, uid, &config, &mut tasks)?, Path::new(pod::SOCKET_FOLDER))
         }
-        Mode::Local { folder, pool, manifests } => {
-            (start_locally(folder, pool, manifests, &config, &mut tasks)?, folder.as_path())
+        Mode::Local { folder, pool, manifests, rewind } => {
+            (start_locally(folder, pool, manifests, *rewind, &config, &mut tasks)?, folder.as_path())
         }
     };
     if let Some(port) = config.http_port {
@@ -179,25 +182,29 @@ fn start_locally(
     folder: &Path,
     pool: &Pool,
     manifests: &[PathBuf],
+    rewind: bool,
     config: &Config,
     tasks: &mut Tasks,
 ) -> anyhow::Result<Arc<Service>> {
-    let (file, checkpoint) = MarkFile::open(folder, pool.first_worker, pool.terms)?;
+    let lock = Arc::new(FolderLock::take(folder)?);
+    let (file, checkpoint) = MarkFile::open(lock.clone(), pool.first_worker, pool.terms, rewind)?;
     let mark = file.clone();
     let ids = Arc::new(Ids::new(String::new(), checkpoint, move |checkpoint| mark.save(checkpoint)));
-    let mut sequences = tasks.drive_sequences(Home::Local, Folder::open(folder, manifests)?, &config.store_secrets);
+    let mut sequences = tasks.drive_sequences(Home::Local, Folder::open(&lock, manifests)?, &config.store_secrets);
     sequences.prefetch(&config.prefetch, true)?;
     let service = Arc::new(Service::new(ids.clone(), Arc::new(Tracker::new(None)), Metrics::default(), sequences));
     tasks.until_stopped(|stopped| async move {
         tokio::select! {
             ended = file.clone().keep_ahead() => ended?,
+            loss = watch(&lock, &ids) => return Err(loss),
             _ = stopped => {}
         }
-        let (point, latest_wall) = ids.with(|issuer, _, _| {
+        // Under the issuer's lock, because UUIDs are still being served.
+        let released = ids.with(|issuer, _, _| {
             issuer.stop();
-            (issuer.point(), issuer.clock().latest_wall())
+            file.release(issuer.highest_point(), issuer.clock().latest_wall())
         });
-        file.release(point, latest_wall).context("cannot write the last mark")
+        released.context("cannot write the last mark")
     });
     Ok(service)
 }

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use futures::FutureExt;
@@ -20,6 +20,7 @@ use snowlease_core::sequence::life::{Edit, Sequence, next_edit};
 use snowlease_core::sequence::readiness::{Readiness, Reason};
 use snowlease_crds::{IdCounter, IdSequence};
 
+use super::lock::FolderLock;
 use crate::checksummed::{Format, FormatError};
 use crate::clock;
 use crate::sequence::Counters;
@@ -28,15 +29,17 @@ const NAMESPACE: &str = "local";
 const COUNTER: Format = Format { kind: "snowlease-counter", version: "1" };
 const MEMORY: Format = Format { kind: "snowlease-sequences", version: "1" };
 
-/// The counters of one folder, which the caller has locked against other processes.
+/// The counters of one folder.
 pub struct Folder {
+    lock: Arc<FolderLock>,
     files: PathBuf,
     counters: Mutex<BTreeMap<String, IdCounter>>,
 }
 
 impl Folder {
-    pub fn open(folder: &Path, manifests: &[PathBuf]) -> anyhow::Result<Self> {
-        let mut this = Self { files: folder.join("counters"), counters: Mutex::default() };
+    pub fn open(lock: &Arc<FolderLock>, manifests: &[PathBuf]) -> anyhow::Result<Self> {
+        let folder = lock.path();
+        let mut this = Self { lock: lock.clone(), files: folder.join("counters"), counters: Mutex::default() };
         let mut counters = BTreeMap::new();
         for path in manifests {
             for sequence in super::manifests::read(path)? {
@@ -59,6 +62,7 @@ impl Folder {
             let count = advance.applied_to(count.ok_or(CounterError::Conflict)?);
             let mut counter = IdCounter { status: Some(count), ..kept.clone() };
             counter.metadata.resource_version = Some(fastrand::u64(..).to_string());
+            self.lock.check().map_err(|loss| CounterError::Disk(loss.to_string()))?;
             save(&self.path(&counter.name_any()), COUNTER, &counter)
                 .map_err(|error| CounterError::Disk(format!("{error:#}")))?;
             *kept = counter;

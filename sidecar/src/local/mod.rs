@@ -1,5 +1,7 @@
 //! Local mode, where the files of one folder stand in for the API server.
 
 pub mod counters;
+pub mod lock;
 pub mod manifests;
 pub mod mark;
+pub mod watch;

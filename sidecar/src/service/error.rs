@@ -91,7 +91,7 @@ fn advice_on_refusal(refusal: &Refusal) -> Advice {
         }
         Refusal::ClockRolledBack { ms } => Advice {
             code: "clock-rolled-back",
-            remedy: "wait for it to catch up, or set onClockRollback to Continue",
+            remedy: "wait for it to catch up, or set onClockRollback to Continue; in local mode, see --rewind",
             retry_after_s: Some(u32::try_from(ms / 1_000 + 1).unwrap_or(u32::MAX)),
         },
         Refusal::BatchTooSlow { .. } => Advice::lasting("bad-count", "ask for fewer at a time"),

@@ -5,6 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde::{Serialize, Serializer};
 use snowlease_core::clock::Now;
+use snowlease_core::folder::FarAhead;
 use snowlease_core::id::layout::Layout;
 use snowlease_core::id::terms::{OnClockRollback, OnExpiry};
 use snowlease_core::id::workers::WorkerId;
@@ -100,7 +101,7 @@ pub struct WindowStatus {
     pub reserve_ids_left: i64,
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ClockStatus {
     /// The time that the sidecar believes.
@@ -109,6 +110,8 @@ pub struct ClockStatus {
     pub skew_ms: i64,
     pub steps_back: u64,
     pub steps_forward: u64,
+    /// In local mode, that timestamps are far ahead of the clock, and the way back.
+    pub warning: Option<String>,
 }
 
 /// What the log has last said.
@@ -203,6 +206,8 @@ impl Tracker {
     fn describe(&self, issuer: &Issuer, now: Now, ids: &Ids) -> Status {
         let state = State::of(issuer, now);
         let layout = issuer.window().map(|window| window.terms.layout);
+        // In a pod, a fence puts timestamps ahead on purpose.
+        let far_ahead = FarAhead::of(issuer.highest_point(), now.time).filter(|_| self.pool.is_none());
         Status {
             ready: matches!(state, State::Serving | State::Reserve),
             state,
@@ -228,6 +233,7 @@ impl Tracker {
                 skew_ms: issuer.clock().skew_ms(),
                 steps_back: ids.steps_back.get(),
                 steps_forward: ids.steps_forward.get(),
+                warning: far_ahead.map(|warning| warning.to_string()),
             },
         }
     }

@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, Mutex};
 
-use snowlease_core::id::generator::Request;
 use snowlease_core::time::UnixMs;
 use uuid::fmt::Hyphenated;
 use uuid::{ContextV7, Timestamp, Uuid};
@@ -16,13 +15,14 @@ pub enum Version {
     TimeOrdered,
 }
 
-/// The counter that keeps version 7 increasing within a millisecond, and when the time goes back.
+/// The counter that keeps version 7 increasing while its timestamp stays the same.
 #[derive(Default)]
 pub struct Uuids(Arc<Mutex<ContextV7>>);
 
 impl Uuids {
     pub fn list(&self, version: Version, count: usize, ids: &Ids) -> Listing {
-        let time = (version == Version::TimeOrdered).then(|| crate::clock::span(recorded_time(ids).0));
+        let take_time = || ids.with(|issuer, reading, save| issuer.take_uuid_time(reading, save));
+        let time = (version == Version::TimeOrdered).then(|| crate::clock::span(take_time().0));
         let counter = self.0.clone();
         Listing::new(count, count * Hyphenated::LENGTH, move |out| {
             let uuid = match time {
@@ -32,16 +32,6 @@ impl Uuids {
             out.extend_from_slice(uuid.hyphenated().encode_lower(&mut Uuid::encode_buffer()).as_bytes());
         })
     }
-}
-
-/// The time, or that of a fresh ID if later. Drawing the ID moves the checkpoint past it, so the order also holds across a
-/// restart with an earlier clock.
-fn recorded_time(ids: &Ids) -> UnixMs {
-    ids.with(|issuer, reading, save| {
-        let id = issuer.take(Request::plain(1), reading, save).ok().and_then(|mut run| run.next());
-        let parts = id.zip(issuer.window()).and_then(|(id, window)| window.terms.layout.decode(id));
-        issuer.observe(reading).time.max(parts.map(|parts| parts.time).unwrap_or_default())
-    })
 }
 
 /// What a UUID says of itself, or `None` if `text` is not one.
