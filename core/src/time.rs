@@ -71,9 +71,15 @@ pub enum TimeError {
     Time(String),
     #[error("{0:?} is too small for Unix milliseconds and may be seconds or a date; write it as 2020-01-31T00:00:00Z")]
     Ambiguous(String),
+    #[error("{text:?} is ambiguous: it could be minutes or months; write {number}min or {number}mo")]
+    MinutesOrMonths { text: String, number: String },
+    #[error("{0:?} is ambiguous: the comma could mark thousands or a fraction; leave it out, or write a point")]
+    ThousandsOrFraction(String),
 }
 
 /// Reads `10m`, `1h30m`, `10 Minutes`, `PT10M` or `365d`. Months and years are counted from 1970, so a year has 365 days.
+///
+/// It takes ambiguous spellings too, because stored pools and folders have them. New input goes to [`parse_typed_duration_ms`].
 pub fn parse_duration_ms(text: &str) -> Result<i64, TimeError> {
     let bad = || TimeError::Duration(text.to_owned());
     let clean = text.trim().to_ascii_lowercase();
@@ -86,6 +92,39 @@ pub fn parse_duration_ms(text: &str) -> Result<i64, TimeError> {
         return Err(bad());
     }
     i64::try_from(duration.as_millis()).map_err(|_| bad())
+}
+
+/// [`parse_duration_ms`], for a duration that someone has just typed.
+pub fn parse_typed_duration_ms(text: &str) -> Result<i64, TimeError> {
+    check_one_meaning(text)?;
+    parse_duration_ms(text)
+}
+
+/// Refuses a duration that people read in two ways: `6M`, `1y6m` and `1,500ms`.
+pub fn check_one_meaning(text: &str) -> Result<(), TimeError> {
+    let leading_digits = |part: &str| part.bytes().take_while(u8::is_ascii_digit).count();
+    let mut commas = text.match_indices(',').map(|(at, _)| (&text[..at], &text[at + 1..]));
+    if commas.any(|(before, after)| before.ends_with(|c: char| c.is_ascii_digit()) && leading_digits(after) == 3) {
+        return Err(TimeError::ThousandsOrFraction(text.to_owned()));
+    }
+    // In ISO 8601 a T stands between months and minutes.
+    if text.trim_start_matches(|c: char| !c.is_ascii_alphanumeric()).starts_with(['P', 'p']) {
+        return Ok(());
+    }
+    let numbers = text.split(|c: char| !c.is_ascii_digit() && c != '.').filter(|number| !number.is_empty());
+    let units = text.split(|c: char| !c.is_ascii_alphabetic()).filter(|unit| !unit.is_empty());
+    let mut previous: Option<&str> = None;
+    for (number, unit) in numbers.zip(units) {
+        // Units come largest first, so months can only stand first or after years.
+        let is_unclear = match previous.replace(unit) {
+            None => unit == "M",
+            Some(previous) => previous.starts_with(['y', 'Y']) && unit.eq_ignore_ascii_case("m"),
+        };
+        if is_unclear {
+            return Err(TimeError::MinutesOrMonths { text: text.to_owned(), number: number.to_owned() });
+        }
+    }
+    Ok(())
 }
 
 /// The shortest usual spelling of a span, such as `1h 30m`.
@@ -120,6 +159,20 @@ mod tests {
         }
         assert_eq!(parse_duration_ms("1y"), parse_duration_ms("8760h"));
         assert_eq!(parse_duration_ms("1.5s"), Ok(1_500));
+    }
+
+    #[test]
+    fn a_duration_with_two_meanings_is_refused_when_typed_and_keeps_its_meaning_when_stored() {
+        for (text, as_stored) in [("6M", "6min"), (" 6 M\n", "6min"), ("1y6m", "1y 6min"), ("1 Year, 6M", "1y 6min")] {
+            let expected = TimeError::MinutesOrMonths { text: text.into(), number: "6".into() };
+            assert_eq!(parse_typed_duration_ms(text), Err(expected));
+            assert_eq!(parse_duration_ms(text), Ok(parse_typed_duration_ms(as_stored).unwrap()));
+        }
+        assert_eq!(parse_typed_duration_ms("1,500s"), Err(TimeError::ThousandsOrFraction("1,500s".into())));
+        assert_eq!(parse_duration_ms("1,500s"), Ok(1_500));
+        for text in ["6m", "6MIN", "6Mo", "6MS", "1H30M", "1y 1d 6m", "P6M", "PT6M", "P1Y6M", "1,5s", "1h, 100s"] {
+            assert_eq!(parse_typed_duration_ms(text), Ok(parse_duration_ms(text).unwrap()));
+        }
     }
 
     #[test]

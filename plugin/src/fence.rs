@@ -10,7 +10,7 @@ use kube::ResourceExt;
 use serde::Serialize;
 use snowlease_core::lease::fence::Bounds;
 use snowlease_core::lease::model::SKEW_MARGIN_MS;
-use snowlease_core::time::{UnixMs, parse_duration_ms, parse_time};
+use snowlease_core::time::{UnixMs, parse_time, parse_typed_duration_ms};
 use snowlease_crds::fence::{Aim, Fenced, FencedPool, Order, fence};
 
 use crate::cli::object_name;
@@ -27,7 +27,7 @@ pub struct Options {
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     at_least: Option<UnixMs>,
     /// Allow for windows this long: give the other cluster's maxWindow, if it is longer than the pool's
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration_ms)]
+    #[arg(long, value_name = "DURATION", value_parser = parse_typed_duration_ms)]
     max_window: Option<i64>,
     /// Leave sequences running. Never after a restore
     #[arg(long)]

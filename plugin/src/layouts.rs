@@ -71,7 +71,9 @@ impl Chosen {
 pub async fn choose(target: &Target, options: Options) -> Result<Chosen> {
     let Options { pool, layout, tick, epoch, lead } = options;
     if let Some(layout) = layout {
-        return Chosen::from_settings(&Settings { tick, epoch, lead, ..settings(&layout) });
+        let settings = Settings { tick, epoch, lead, ..settings(&layout) };
+        settings.check_new_durations(None)?;
+        return Chosen::from_settings(&settings);
     }
     let pools = async { target.connect().await?.pools(pool.as_slice()).await }.await;
     agreed(&pools.context("the layout is not known (without a cluster, give one such as --layout twitter)")?.value)

@@ -4,6 +4,7 @@ mod admission;
 mod alerts;
 mod clocks;
 mod doctor;
+mod durations;
 mod fence;
 mod first_use;
 mod injection;

@@ -3,6 +3,7 @@
 mod alerts;
 mod chart;
 mod clients;
+mod durations;
 mod folder;
 mod manifests;
 mod mishaps;

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use crate::id::layout::{Layout, LayoutError, Tick};
 use crate::id::terms::{OnClockRollback, OnExpiry, Terms};
 use crate::id::workers::WorkerId;
-use crate::time::{TimeError, UnixMs, duration_in_words, parse_duration_ms, parse_time};
+use crate::time::{TimeError, UnixMs, check_one_meaning, duration_in_words, parse_duration_ms, parse_time};
 
 const DEFAULT_WINDOW_MS: i64 = 10 * 60_000;
 const DEFAULT_MAX_WINDOW_MS: i64 = 60 * 60_000;
@@ -117,6 +117,28 @@ impl Settings {
             duration("layout.tick", &self.tick)?.unwrap_or(base.tick_ms()),
             epoch.unwrap_or(base.epoch()) - self.lead_ms()?,
         )?)
+    }
+
+    /// Refuses an ambiguous duration, unless `stored` has it already.
+    pub fn check_new_durations(&self, stored: Option<&Self>) -> Result<(), PoolError> {
+        let stored = stored.map(Self::durations);
+        for duration @ (field, text) in self.durations() {
+            if let Some(text) = text.filter(|_| !stored.is_some_and(|stored| stored.contains(&duration))) {
+                check_one_meaning(text).map_err(|cause| PoolError::Time { field, cause })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn durations(&self) -> [(&'static str, Option<&str>); 6] {
+        [
+            ("layout.tick", self.tick.as_deref()),
+            ("lead", self.lead.as_deref()),
+            ("window", self.window.as_deref()),
+            ("reserve", self.reserve.as_deref()),
+            ("maxWindow", self.max_window.as_deref()),
+            ("maxClockWait", self.max_clock_wait.as_deref()),
+        ]
     }
 
     fn lead_ms(&self) -> Result<i64, PoolError> {

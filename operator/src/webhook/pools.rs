@@ -23,9 +23,17 @@ pub fn check_spec(pool: &DynamicObject, now: Timestamp) -> Result<(), String> {
     selector(pool).map(drop)
 }
 
+/// Refuses an ambiguous duration that is new in this write. A spec that cannot be read is for [`check_spec`] to refuse.
+pub fn check_new_durations(old: Option<&DynamicObject>, new: &DynamicObject) -> Result<(), String> {
+    let settings = |pool: &DynamicObject| decode(pool).ok().map(|pool| pool.spec.settings());
+    let checked = settings(new).map(|new| new.check_new_durations(old.and_then(settings).as_ref()));
+    checked.unwrap_or(Ok(())).map_err(|error| error.to_string())
+}
+
 /// Refuses a write that brings in a fault. A pool that has the fault already, such as a layout that has run out, can
 /// still be relabelled, edited and deleted.
 pub fn admit_write(old: Option<&DynamicObject>, new: &DynamicObject, now: Timestamp) -> Result<(), Refusal> {
+    check_new_durations(old, new).map_err(|cause| Refusal::ImpossiblePool { pool: new.name_any(), cause })?;
     match check_spec(new, now) {
         Err(cause) if old.is_none_or(|old| check_spec(old, now).err().as_ref() != Some(&cause)) => {
             Err(Refusal::ImpossiblePool { pool: new.name_any(), cause })

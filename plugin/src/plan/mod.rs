@@ -17,7 +17,7 @@ use serde::Serialize;
 use snowlease_core::id::layout::Layout;
 use snowlease_core::id::shard;
 use snowlease_core::lease::pool::Settings;
-use snowlease_core::time::{UnixMs, parse_duration_ms};
+use snowlease_core::time::{UnixMs, parse_typed_duration_ms};
 use snowlease_crds::{IdSequence, WorkerIdPoolSpec};
 
 use self::counters::Counter;
@@ -44,7 +44,7 @@ pub struct Options {
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=256))]
     clusters: u32,
     /// How long old generators may keep running after the first install
-    #[arg(long, value_name = "DURATION", default_value = "365d", value_parser = parse_duration_ms)]
+    #[arg(long, value_name = "DURATION", default_value = "365d", value_parser = parse_typed_duration_ms)]
     overlap: i64,
     /// The old generator's epoch, if it was changed
     #[arg(long, value_name = "TIME")]

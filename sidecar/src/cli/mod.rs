@@ -14,6 +14,7 @@ use snowlease_crds::pod;
 use tracing::level_filters::LevelFilter;
 
 use crate::clock;
+use crate::local::mark::MarkFile;
 use layout::LayoutFlags;
 use serve::{Config, Mode};
 
@@ -98,6 +99,11 @@ impl Serve {
                 max_clock_wait: self.max_clock_wait,
                 ..self.layout.settings()
             };
+            match settings.check_new_durations(None) {
+                // The command line of a folder that is in use stands for its stored settings.
+                Err(cause) if MarkFile::exists_in(&folder) => tracing::warn!(%cause, "reading a duration as before"),
+                checked => checked?,
+            }
             Mode::Local {
                 folder,
                 pool: settings.check(clock::read().wall)?,

@@ -12,7 +12,7 @@ use http_body_util::{BodyExt, Empty};
 use hyper_util::rt::TokioIo;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
-use snowlease_core::time::parse_duration_ms;
+use snowlease_core::time::parse_typed_duration_ms;
 use snowlease_crds::pod;
 use tokio::net::UnixStream;
 
@@ -129,7 +129,9 @@ impl Decode {
     pub async fn run(self) -> anyhow::Result<()> {
         let has_server = self.server.local.is_some() || self.server.socket.is_some() || self.server.path().exists();
         let ask_server = has_server && !self.layout.is_given();
-        let layout = self.layout.settings().layout()?;
+        let settings = self.layout.settings();
+        settings.check_new_durations(None)?;
+        let layout = settings.layout()?;
         for id in &self.ids {
             let description = if ask_server {
                 let shards = self.shards.map(|shards| format!("&shards={shards}")).unwrap_or_default();
@@ -150,7 +152,7 @@ pub struct Ready {
     #[command(flatten)]
     server: Server,
     /// Wait up to this long
-    #[arg(long, default_value = "0", value_name = "DURATION", value_parser = parse_duration_ms)]
+    #[arg(long, default_value = "0", value_name = "DURATION", value_parser = parse_typed_duration_ms)]
     wait: i64,
 }
 
