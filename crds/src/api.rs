@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use http::header::DATE;
 use http_body_util::BodyExt;
-use kube::api::{GetParams, ListParams, ObjectList, Patch, PatchParams, PostParams};
+use kube::api::{DeleteParams, GetParams, ListParams, ObjectList, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::{Request, Status};
 use kube::{Client, Resource};
 use serde::Serialize;
@@ -43,6 +43,8 @@ pub enum ApiError {
     Undated,
     #[error("the API server ended a watch at once")]
     WatchEnded,
+    #[error("{0} has a finalizer, so it is not deleted yet; remove the finalizer")]
+    Lingers(String),
 }
 
 /// An error with all that led to it. HTTP clients keep the telling part, such as "connection refused", at the bottom.
@@ -147,6 +149,15 @@ impl<K: Resource<DynamicType = ()> + Clone + DeserializeOwned> DatedApi<K> {
 
     pub async fn patch_status(&self, name: &str, patch: &Value) -> Result<Dated<K>, ApiError> {
         self.send(self.request.patch_subresource("status", name, &PatchParams::default(), &Patch::Merge(patch))?).await
+    }
+
+    /// A compare-and-swap. It succeeds only if this very version is gone, and returns the reply's date.
+    pub async fn delete_unchanged(&self, name: &str, version: Version) -> Result<UnixMs, ApiError> {
+        let preconditions = Preconditions { resource_version: Some(version.0.to_string()), uid: None };
+        let request = self.request.delete(name, &DeleteParams::default().preconditions(preconditions))?;
+        let Dated { value, date } = self.send::<Value>(request).await?;
+        let lingers = value["metadata"]["finalizers"].as_array().is_some_and(|finalizers| !finalizers.is_empty());
+        if lingers { Err(ApiError::Lingers(name.to_owned())) } else { Ok(date) }
     }
 
     async fn send<T: DeserializeOwned>(&self, request: http::Request<Vec<u8>>) -> Result<Dated<T>, ApiError> {

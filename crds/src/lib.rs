@@ -9,6 +9,7 @@ pub mod heartbeat;
 mod lease;
 pub mod pod;
 mod pool;
+pub mod record;
 mod sequence;
 pub mod server_time;
 

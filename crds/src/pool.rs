@@ -11,6 +11,7 @@ use snowlease_core::id::layout::Layout;
 use snowlease_core::id::workers::BadWorkerSet;
 use snowlease_core::lease::allocator::Ledger;
 use snowlease_core::lease::pool::{Pool, PoolError, Settings};
+use snowlease_core::lease::readiness::{self, Described, Reason, Unready};
 use snowlease_core::time::{UnixMs, parse_duration_ms, parse_time};
 
 use crate::api::version_of;
@@ -268,19 +269,18 @@ impl WorkerIdPool {
         stored.or(self.created().map(|created| created + lead_ms))
     }
 
-    /// An older pool whose IDs could equal this one's, unless this one allows that.
-    pub fn overlapped<'a>(&self, pools: impl IntoIterator<Item = &'a Self>, now: UnixMs) -> Option<&'a Self> {
-        let ours = self.resolve(now).ok().filter(|_| self.spec.allow_overlap != Some(true))?;
-        // Creation times are whole seconds. Of two pools made together, the one that already has leases is the older.
-        let age = |pool: &Self| {
-            let unused = pool.status.as_ref().is_none_or(|status| status.opened.is_none());
-            (pool.created().unwrap_or(now), unused, pool.name_any() != "default", pool.name_any())
-        };
-        let older =
-            pools.into_iter().filter(|other| other.metadata.name != self.metadata.name && age(other) < age(self));
-        older.into_iter().find(|other| {
-            let since = other.created().unwrap_or(now);
-            other.resolve(since).is_ok_and(|theirs| ours.could_collide(&theirs, since))
+    /// The pool as the rules see it, or why it cannot work.
+    pub fn describe(&self, now: UnixMs) -> Result<Described, Unready> {
+        let pool = readiness::resolve(&self.spec.settings(), now)?;
+        self.namespace_selector().map_err(|error| Reason::Impossible.because(format!("namespaceSelector: {error}")))?;
+        Ok(Described {
+            name: self.name_any(),
+            uid: self.uid().unwrap_or_default(),
+            created: self.created().unwrap_or(now),
+            pool,
+            allow_overlap: self.spec.allow_overlap == Some(true),
+            lead_end: self.lead_end(),
+            ledger: self.ledger().map_err(|error| Reason::DamagedRecord.because(format!("status.opened: {error}")))?,
         })
     }
 }

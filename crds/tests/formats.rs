@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use snowlease_core::lease::model::Lease;
 use snowlease_core::time::UnixMs;
+use snowlease_crds::record::{record_in, record_text};
 use snowlease_crds::{IdCounter, IdSequence, WorkerIdLease, WorkerIdPool};
 
 fn samples() -> Vec<Value> {
@@ -61,4 +62,21 @@ fn fields_from_a_newer_release_are_ignored_at_every_depth() {
     for sample in samples() {
         assert_eq!(reopened(&with_new_fields(&sample)), sample);
     }
+}
+
+#[test]
+fn a_stored_record_opens_whole_and_keeps_its_meaning_and_a_later_format_is_refused() {
+    let sample = include_str!("../../tests/formats/record-1/record.json");
+    let open = |text: &str| record_in(&serde_json::from_value(json!({"data": {"record.json": text}})).unwrap());
+    let record = open(sample).unwrap();
+    assert_eq!(record_text(&record).parse::<Value>().unwrap(), sample.parse::<Value>().unwrap());
+
+    // The second pool has no lead, so it must wait a year for the worker IDs that the first has closed.
+    let barred_from =
+        |time| record.bar(&record.entries[1], &"0-1023".parse().unwrap(), UnixMs(time)).workers.to_string();
+    assert_eq!([1_829_769_999_999, 1_829_770_000_000].map(barred_from), ["512-513,600-602", "512-513,600"]);
+    assert_eq!(["orders", "new"].map(|pool| record.fence_of(pool).0), [1_798_233_000_000, 1_798_232_000_000]);
+
+    let later = open(&sample.replace(r#""format": 1"#, r#""format": 2"#)).unwrap_err();
+    assert!(later.to_string().contains("later release"), "{later}");
 }

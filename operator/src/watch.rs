@@ -28,14 +28,6 @@ const SHORTEST_WATCH: Duration = Duration::from_secs(1);
 /// Every change to every `K` that `config` selects. A failure is logged once, and retried after a pause.
 ///
 /// Of `config`, the selectors and the page size count. The stream must be polled, or its pulse stops.
-pub fn changes<K>(client: &Client, config: Config, pulses: &Pulses) -> impl Stream<Item = Event<K>> + Send + use<K>
-where
-    K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
-{
-    changes_in(Api::all(client.clone()), config, pulses)
-}
-
-/// As [`changes`], for one namespace or an untyped kind.
 pub fn changes_in<K>(api: Api<K>, config: Config, pulses: &Pulses) -> impl Stream<Item = Event<K>> + Send + use<K>
 where
     K: Resource + Clone + Debug + DeserializeOwned + Send + 'static,

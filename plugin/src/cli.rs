@@ -7,7 +7,7 @@ use clap::{Parser, Subcommand};
 
 use crate::cluster::Target;
 use crate::report::Format;
-use crate::{acknowledge, completion, decode, doctor, fence, plan, range, status, whois};
+use crate::{acknowledge, completion, decode, doctor, fence, forget, plan, range, status, whois};
 
 /// Inspects, plans and repairs snowlease, which gives Kubernetes pods unique IDs.
 #[derive(Parser)]
@@ -41,6 +41,8 @@ enum Command {
     Fence(fence::Options),
     /// Say that all is done after a restore that the operator noticed, which ends its alert
     AcknowledgeRestore,
+    /// Let other pools issue the IDs of a deleted pool that was only tried out
+    Forget(forget::Options),
     /// Print a shell's completion script for `kubectl-snowlease`
     #[command(after_help = completion::FOR_KUBECTL)]
     Completion {
@@ -61,6 +63,7 @@ impl Cli {
             Command::Plan(options) => output.print(&plan::run(target.namespace.as_deref(), options)?),
             Command::Fence(options) => output.print(&fence::run(&target, options).await?),
             Command::AcknowledgeRestore => output.print(&acknowledge::run(&target).await?),
+            Command::Forget(options) => output.print(&forget::run(&target, options).await?),
             Command::Completion { shell } => completion::print_script(shell),
         }
     }

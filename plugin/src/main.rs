@@ -5,11 +5,13 @@ mod cli;
 mod clock;
 mod cluster;
 mod completion;
+mod consent;
 mod decode;
 mod doctor;
 mod fence;
 #[cfg(test)]
 mod fixtures;
+mod forget;
 mod layouts;
 mod plan;
 mod range;

@@ -18,6 +18,8 @@ pub enum Broken {
     Stall,
     /// A sequence used up values for a request that it refused, or went on jumping.
     Waste,
+    /// One pod left more than a few leases cooling.
+    Drain,
     /// A pod took values below a floor long after it was given.
     Floor,
     /// A sequence's calls failed, and its counter did not say so.
@@ -64,9 +66,12 @@ branches! {
 
     FirstMarkWritten LostMarkReplaced DeletedLeaseMadeAgain LedgerSwapLost LedgerRelearned StaleCacheRefused
     OperatorWriteLandedLate Reclaimed UnwatchedHolderWasAlive GivenUpLeaseCleared OutOfRangeLeaseCleared TermsUpdated
-    WaitedForFullPool WaitedForNamespaceCap WaitedForReadyPool OperatorSawWildMark
+    WaitedForFullPool WaitedForNamespaceCap WaitedForReadyPool OperatorSawWildMark WaitedAsSpoiler
 
-    Restored RestoredPastFence PoolMadeAgain WhoisNamedPastHolder WhoisDidNotKnow
+    PoolOverlapped PoolChangedLayout WorkerIdBarred RecordSwapLost BlankLeaseDeleted FreeLeaseDeleted WorkerIdClosed
+    WorkerIdChangedHands WorkerIdCameBack
+
+    Restored RestoredPastFence PoolMadeAgain RecordLost WhoisNamedPastHolder WhoisDidNotKnow
 
     SegmentPrefetched StepDoubled CounterSwapLost SegmentLostWithItsReply SegmentMovedByRival BatchSpannedSegments
     SequenceExhausted BatchDidNotFit RefusedShape RefusedUnsteadyStore StoreJumpedToCeiling SeenRecorded

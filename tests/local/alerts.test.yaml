@@ -152,6 +152,17 @@ tests:
         exp_samples:
           - {labels: '{severity="warning", pool="a"}', value: 1}
 
+  - name: a pod that has left one lease cooling is no trouble, but one that is stopped is
+    interval: 1m
+    input_series:
+      - {series: 'snowlease_operator_left_cooling{pool="a", namespace="shop", pod="spoiler"}', values: 1 2 3}
+      - {series: 'snowlease_operator_left_cooling{pool="a", namespace="shop", pod="crashed"}', values: 1 1 1}
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="SnowleasePodSpoilsWorkerIds", alertstate="firing"})
+        eval_time: 2m
+        exp_samples:
+          - {labels: '{severity="warning", pool="a", namespace="shop", pod="spoiler"}', value: 1}
+
   - name: a lead warns two months ahead, pages in its last week, and goes on after its end
     interval: 1m
     input_series:

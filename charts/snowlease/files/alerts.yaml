@@ -67,6 +67,12 @@ groups:
         annotations:
           summary: Pods cannot start, for want of a worker ID from pool {{ $labels.pool }}.
           runbook_url: docs/runbooks.md#snowleasepodswaiting
+      - alert: SnowleasePodSpoilsWorkerIds
+        expr: snowlease_operator_left_cooling >= 3
+        labels: {severity: warning}
+        annotations:
+          summary: A pod keeps giving up worker IDs of pool {{ $labels.pool }}, and gets no more for now.
+          runbook_url: docs/runbooks.md#snowleasepodspoilsworkerids
       - alert: SnowleaseWildMark
         expr: max by (pool) (snowlease_pool_wild_marks) > 0
         for: 5m

@@ -21,15 +21,15 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
-  # Opens worker IDs, and sets and clears their holders. It never deletes one.
+  # Opens worker IDs, and sets and clears their holders. It deletes a free lease to hand its worker ID to another pool.
   - apiGroups: [snowlease.dev]
     resources: [workeridleases]
-    verbs: [get, list, watch, create, patch]
+    verbs: [get, list, watch, create, patch, delete]
   # Reads pools; their specs are the administrator's.
   - apiGroups: [snowlease.dev]
     resources: [workeridpools]
     verbs: [get, list, watch]
-  # Writes first marks and phases, and each pool's record and counts.
+  # Writes first marks and phases, and each pool's ledger and counts.
   - apiGroups: [snowlease.dev]
     resources: [workeridleases/status, workeridpools/status]
     verbs: [patch]
@@ -71,6 +71,15 @@ rules:
     resources: [secrets]
     resourceNames: [snowlease-webhook-tls]
     verbs: [get, list, watch, create, patch, update]
+  # Keeps the record of all pools. It can read no other ConfigMap.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [snowlease-record]
+    verbs: [list, watch, patch]
+  # Starts that record. RBAC cannot confine a plain create to one name.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
   # Elects a leader.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

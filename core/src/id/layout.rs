@@ -169,6 +169,11 @@ impl Layout {
         present.map(|(letter, field)| format!("{letter}{}", field.bits)).collect::<Vec<_>>().join(" ")
     }
 
+    /// Whether the two differ at most in their ticks' length and their epochs.
+    pub fn has_fields_of(&self, other: &Self) -> bool {
+        Self { tick_ms: other.tick_ms, epoch: other.epoch, ..*self } == *other
+    }
+
     pub fn sequence_bits(&self) -> u32 {
         self.sequence.bits.into()
     }

@@ -18,13 +18,51 @@ impl fmt::Display for WorkerId {
 }
 
 /// A set of worker IDs, written `0-49,100`. They are opened in order, so it stays short.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct WorkerSet {
     /// First to last of each run. Runs neither touch nor overlap.
     runs: BTreeMap<u32, u32>,
 }
 
 impl WorkerSet {
+    /// Each run is its first and its last worker ID.
+    pub fn of_runs(runs: impl IntoIterator<Item = (WorkerId, WorkerId)>) -> Self {
+        let mut set = Self::default();
+        runs.into_iter().for_each(|(first, last)| set.insert_run(first.0, last.0));
+        set
+    }
+
+    pub fn runs(&self) -> impl Iterator<Item = (WorkerId, WorkerId)> {
+        self.runs.iter().map(|(&first, &last)| (WorkerId(first), WorkerId(last)))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.runs.is_empty()
+    }
+
+    pub fn len(&self) -> usize {
+        self.runs.iter().map(|(first, last)| (last - first) as usize + 1).sum()
+    }
+
+    pub fn without(&self, other: &Self) -> Self {
+        let mut runs = BTreeMap::new();
+        for (&first, &last) in &self.runs {
+            // The runs of `other` that cut into this one, from the top. `end` is the last of what is left below them.
+            let mut end = Some(last);
+            for (&from, &to) in other.runs.range(..=last).rev().take_while(|&(_, &to)| to >= first) {
+                runs.extend(end.filter(|&end| to < end).map(|end| (to + 1, end)));
+                end = from.checked_sub(1);
+            }
+            runs.extend(end.filter(|&end| first <= end).map(|end| (first, end)));
+        }
+        Self { runs }
+    }
+
+    pub fn shared_with(&self, other: &Self) -> Self {
+        self.without(&self.without(other))
+    }
+
     pub fn contains(&self, worker: WorkerId) -> bool {
         self.covers(worker.0, worker.0)
     }
@@ -99,6 +137,20 @@ impl FromStr for WorkerSet {
     }
 }
 
+impl TryFrom<String> for WorkerSet {
+    type Error = BadWorkerSet;
+
+    fn try_from(text: String) -> Result<Self, BadWorkerSet> {
+        text.parse()
+    }
+}
+
+impl From<WorkerSet> for String {
+    fn from(set: WorkerSet) -> Self {
+        set.to_string()
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeSet;
@@ -114,6 +166,11 @@ mod tests {
             let expected: BTreeSet<_> = workers.into_iter().collect();
             assert!(set.iter().eq(expected.iter().copied()));
             assert!((0..60).map(WorkerId).all(|worker| set.contains(worker) == expected.contains(&worker)));
+            let other: WorkerSet = (0..rng.usize(..60)).map(|_| WorkerId(rng.u32(..50))).collect();
+            let (shared, rest): (Vec<_>, Vec<_>) = set.iter().partition(|&worker| other.contains(worker));
+            assert_eq!(set.shared_with(&other), shared.into_iter().collect());
+            assert_eq!(set.without(&other), rest.into_iter().collect());
+            assert_eq!(set.len(), expected.len());
             assert_eq!(set.to_string().parse(), Ok(set));
         }
     }

@@ -126,6 +126,12 @@ impl Lease {
         (from_ms < status.mark).then_some(Tenure { holder, from_ms, until_ms: status.mark })
     }
 
+    /// A holder that moved the mark and shows no window below it is still the one who left the lease cooling.
+    fn empty_tenure(&self) -> Option<Tenure> {
+        let (holder, mark) = self.spec.holder.clone().zip(self.status.as_ref().map(|status| status.mark))?;
+        (self.spec.held_since < Some(mark)).then_some(Tenure { holder, from_ms: mark, until_ms: mark })
+    }
+
     /// Who made the IDs with this timestamp, if the lease still knows.
     pub fn tenure_at(&self, time: UnixMs) -> Option<Tenure> {
         let mut newest_first = self.present_tenure().into_iter().chain(self.spec.history.iter().rev().cloned());
@@ -139,7 +145,7 @@ impl Lease {
         if let Some(status) = &self.status {
             history.iter_mut().for_each(|tenure| tenure.until_ms = tenure.until_ms.min(status.mark));
         }
-        history.extend(self.present_tenure());
+        history.extend(self.present_tenure().or_else(|| self.empty_tenure()));
         history.drain(..history.len().saturating_sub(HISTORY_LIMIT));
         Spec { holder: None, held_since: None, history, ..self.spec.clone() }
     }

@@ -2,9 +2,10 @@
 
 use std::str::FromStr;
 
-use crate::id::layout::{Layout, LayoutError, Tick};
+use crate::id::layout::{Layout, LayoutError};
 use crate::id::terms::{OnClockRollback, OnExpiry, Terms};
-use crate::id::workers::WorkerId;
+use crate::id::workers::{WorkerId, WorkerSet};
+use crate::lease::overlap::Reach;
 use crate::time::{TimeError, UnixMs, check_one_meaning, duration_in_words, parse_duration_ms, parse_time};
 
 const DEFAULT_WINDOW_MS: i64 = 10 * 60_000;
@@ -205,29 +206,14 @@ impl Pool {
         (self.first_worker..=self.last_worker).contains(&worker)
     }
 
-    /// Whether the two pools could ever issue the same number, if neither issued an ID before `since`.
-    ///
-    /// It errs towards yes. A different epoch is no protection: one pool reaches the other's numbers later.
-    pub fn could_collide(&self, other: &Self, since: UnixMs) -> bool {
-        let (ours, theirs) = (self.terms.layout, other.terms.layout);
-        let worker_places =
-            |layout: Layout| (0..u32::BITS).map(move |bit| layout.compose(Tick(0), WorkerId(1 << bit), 0));
-        let lowest_id = |layout: Layout| layout.compose(layout.tick_at(since).max(Tick(0)), WorkerId(0), 0);
-        if lowest_id(ours) > theirs.max_id() || lowest_id(theirs) > ours.max_id() {
-            false
-        } else if worker_places(ours).eq(worker_places(theirs)) {
-            self.first_worker <= other.last_worker && other.first_worker <= self.last_worker
-        } else {
-            let ((our_mask, our_bits), (their_mask, their_bits)) = (self.fixed_bits(), other.fixed_bits());
-            (our_bits ^ their_bits) & our_mask & their_mask == 0
-        }
+    pub fn workers(&self) -> WorkerSet {
+        WorkerSet::of_runs([(self.first_worker, self.last_worker)])
     }
 
-    /// The bits that are the same in every ID of this pool: a mask, and their values.
-    fn fixed_bits(&self) -> (i64, i64) {
-        let layout = self.terms.layout;
-        let varying = u32::MAX.checked_shr((self.first_worker.0 ^ self.last_worker.0).leading_zeros()).unwrap_or(0);
-        let mask = !layout.compose(Tick(-1), WorkerId(varying), -1);
-        (mask, layout.compose(Tick(0), self.first_worker, 0) & mask)
+    /// Whether the two pools could ever issue the same number, if neither issued an ID before `since`.
+    pub fn could_collide(&self, other: &Self, since: UnixMs) -> bool {
+        let reach =
+            |pool: &Self| Reach { layout: pool.terms.layout, first: pool.first_worker, last: pool.last_worker, since };
+        reach(self).meets(&reach(other))
     }
 }

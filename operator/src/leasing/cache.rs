@@ -1,38 +1,28 @@
-//! What the watches have shown, and the plan for each pool that follows from it.
+//! What the watches have shown, and the round that the steward plans from it.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
 use kube::ResourceExt;
 use kube::core::SelectorExt;
-use snowlease_core::lease::allocator::{Allocator, Plan, Surroundings, Wait};
 use snowlease_core::lease::model::{Holder, Lease};
-use snowlease_core::lease::pool::Pool;
-use snowlease_core::time::UnixMs;
+use snowlease_core::lease::readiness::Reason;
+use snowlease_core::lease::steward::{Cluster, Round, Steward};
+use snowlease_core::time::{Mono, UnixMs};
 use snowlease_crds::WorkerIdPool;
 use snowlease_crds::api::version_of;
 
-use super::readiness::{self, Unready};
-use super::watches::{Applicant, Change, NamespaceLabels, Update};
+use super::watches::{Applicant, Change, NamespaceLabels, StoredRecord, Update};
 
-/// Each map is `None` until its first full list.
+/// Each is `None` until its first full list.
 #[derive(Default)]
 pub struct Cache {
+    pub steward: Steward,
     pools: Option<BTreeMap<String, WorkerIdPool>>,
     pods: Option<HashMap<String, Applicant>>,
     namespaces: Option<HashMap<String, NamespaceLabels>>,
+    /// Whether the record can be read, and if not, why.
+    record: Option<Result<(), String>>,
     has_leases: bool,
-    allocators: BTreeMap<String, Allocator>,
-    /// The UID of the pool that each allocator last served.
-    served: HashMap<String, Option<String>>,
-}
-
-/// One pool's part of a round. The pool may be a name that pods ask for and nothing has.
-pub struct Planned {
-    pub name: String,
-    /// `None` if it is missing or impossible.
-    pub pool: Option<Pool>,
-    pub readiness: Result<(), Unready>,
-    pub plan: Plan,
 }
 
 impl Cache {
@@ -48,14 +38,11 @@ impl Cache {
         self.pools.as_ref()?.get(name)
     }
 
-    pub fn allocator(&mut self, pool: &str) -> &mut Allocator {
-        self.allocators.entry(pool.to_owned()).or_default()
-    }
-
     pub fn apply(&mut self, change: Change) {
         match change {
             Change::Pool(update) => self.apply_to_pools(*update),
             Change::Lease(update) => self.apply_to_leases(*update),
+            Change::Record(update) => self.apply_to_record(*update),
             Change::Pod(mut update) => {
                 if let Update::Put(pod) = &mut *update {
                     pod.since = self.pod(&pod.holder.uid).map_or(pod.since, |known| known.since);
@@ -84,74 +71,56 @@ impl Cache {
 
     fn apply_to_leases(&mut self, update: Update<(String, Lease)>) {
         match update {
-            Update::Put((pool, lease)) => self.allocator(&pool).handle_lease(lease),
-            Update::Delete((pool, lease)) => self.allocator(&pool).handle_lease_deleted(lease.worker, lease.version),
+            Update::Put((pool, lease)) => self.steward.handle_lease(&pool, lease),
+            Update::Delete((pool, lease)) => self.steward.handle_lease_deleted(&pool, lease.worker, lease.version),
             Update::All(leases) => {
-                let mut by_pool: BTreeMap<_, _> =
-                    self.allocators.keys().map(|pool| (pool.clone(), Vec::new())).collect();
-                for (pool, lease) in leases {
-                    by_pool.entry(pool).or_default().push(lease);
-                }
-                for (pool, leases) in by_pool {
-                    self.allocator(&pool).handle_leases_listed(leases);
-                }
+                let mut by_pool: BTreeMap<_, Vec<_>> = BTreeMap::new();
+                leases.into_iter().for_each(|(pool, lease)| by_pool.entry(pool).or_default().push(lease));
+                self.steward.handle_leases_listed(by_pool);
                 self.has_leases = true;
             }
         }
     }
 
+    fn apply_to_record(&mut self, update: Update<StoredRecord>) {
+        self.record = Some(match update {
+            Update::Put(read) => read.map(|record| self.steward.handle_record(record)),
+            Update::All(mut all) => all.pop().transpose().map(|record| self.steward.handle_record_listed(record)),
+            Update::Delete(_) => {
+                tracing::warn!("the record of all pools was deleted, and is written again from memory");
+                self.steward.handle_record_listed(None);
+                Ok(())
+            }
+        });
+    }
+
     /// Plans nothing until every watch has had its first list.
-    pub fn plan(&mut self, now: UnixMs, takes_new_holders: bool) -> Vec<Planned> {
-        let (Some(pools), Some(pods), Some(namespaces), true) =
-            (&self.pools, &self.pods, &self.namespaces, self.has_leases)
-        else {
-            return Vec::new();
+    pub fn poll_round(&mut self, now: UnixMs, mono: Mono, takes_new_holders: bool) -> Option<Round> {
+        let (pods, namespaces) = (self.pods.as_ref()?, self.namespaces.as_ref()?);
+        let record = self.record.as_ref().filter(|_| self.has_leases)?;
+        let (mut pools, mut broken, mut selectors) = (Vec::new(), BTreeMap::new(), HashMap::new());
+        for (name, object) in self.pools.as_ref()? {
+            match record.as_ref().map_err(|why| Reason::DamagedRecord.because(why)).and(object.describe(now)) {
+                Ok(described) => {
+                    pools.push(described);
+                    selectors.extend(object.namespace_selector().map(|selector| (name.as_str(), selector)));
+                }
+                Err(unready) => drop(broken.insert(name.clone(), unready)),
+            }
+        }
+        let admits = |pool: &str, namespace: &str| {
+            selectors.get(pool).is_some_and(|selector| {
+                namespaces.get(namespace).map_or(selector.selects_all(), |found| selector.matches(&found.labels))
+            })
         };
-        self.allocators.retain(|name, allocator| pools.contains_key(name) || allocator.leases().next().is_some());
-        self.served.retain(|name, _| pools.contains_key(name));
+
         let mut applicants: Vec<_> = pods.values().filter(|pod| !pod.has_finished).collect();
         applicants.sort_unstable_by_key(|pod| (pod.since, &pod.holder.uid));
-        let mut by_pool: HashMap<&String, Vec<&Holder>> = HashMap::new();
-        for pod in applicants {
-            by_pool.entry(&pod.pool).or_default().push(&pod.holder);
-        }
-
-        let names: BTreeSet<&String> = pools.keys().chain(by_pool.keys().copied()).collect();
-        let plan_pool = |name: &String| {
-            let pods = by_pool.get(name).map(Vec::as_slice).unwrap_or_default();
-            let allocator = self.allocators.entry(name.clone()).or_default();
-            let verdict = readiness::judge(name, pools, allocator, now);
-            let (Some(object), Some(usable)) = (pools.get(name), verdict.usable) else {
-                let has_lease: BTreeSet<_> = allocator
-                    .leases()
-                    .filter_map(|lease| lease.spec.holder.as_ref())
-                    .map(|holder| &holder.uid)
-                    .collect();
-                let waiting = pods.iter().filter(|pod| !has_lease.contains(&pod.uid));
-                let waiting = waiting.map(|&pod| (pod.clone(), Wait::PoolNotReady)).collect();
-                let plan = Plan { waiting, ..Plan::default() };
-                return Planned { name: name.clone(), pool: None, readiness: verdict.readiness, plan };
-            };
-            if self.served.insert(name.clone(), object.uid()) != Some(object.uid()) {
-                allocator.handle_pool_replaced();
-            }
-            allocator.handle_ledger(usable.ledger);
-            let admits_namespace = |name: &str| {
-                namespaces
-                    .get(name)
-                    .map_or(usable.selector.selects_all(), |found| usable.selector.matches(&found.labels))
-            };
-            let ready = takes_new_holders && verdict.readiness.is_ok();
-            let plan = allocator.poll_plan(&Surroundings {
-                pool: &usable.pool,
-                ready,
-                pods,
-                admits_namespace: &admits_namespace,
-                now,
-            });
-            Planned { name: name.clone(), pool: Some(usable.pool), readiness: verdict.readiness, plan }
-        };
-        names.into_iter().map(plan_pool).collect()
+        let mut by_pool: BTreeMap<&str, Vec<&Holder>> = BTreeMap::new();
+        applicants.into_iter().for_each(|pod| by_pool.entry(&pod.pool).or_default().push(&pod.holder));
+        let cluster =
+            Cluster { pools: &pools, broken: &broken, pods: &by_pool, admits: &admits, takes_new_holders, now, mono };
+        Some(self.steward.poll_round(&cluster))
     }
 }
 

@@ -1,29 +1,48 @@
-//! Makes the allocator's calls.
+//! Makes the steward's calls.
 
 use kube::Client;
 use serde_json::json;
 use snowlease_core::clock::ServerDate;
 use snowlease_core::lease::allocator::{Call, Reply};
 use snowlease_core::lease::model::{Failure, Holder};
+use snowlease_core::lease::record::Record;
+use snowlease_core::lease::steward::RecordCall;
 use snowlease_crds::api::{ApiError, Dated, DatedApi};
-use snowlease_crds::{WorkerIdLease, WorkerIdPool, lease_name};
+use snowlease_crds::record::{RecordApi, RecordError};
+use snowlease_crds::{WorkerIdLease, WorkerIdPool, WorkerIdPoolStatus, lease_name};
 
 use super::watches::PodOutline;
 use crate::clock;
 
 /// The reply, and the API server's clock if it told it.
 pub type Outcome = Result<(Reply, Option<ServerDate>), ApiError>;
+pub type RecordOutcome = Result<(Record, ServerDate), RecordError>;
 
 #[derive(Clone)]
 pub struct Caller {
     client: Client,
     leases: DatedApi<WorkerIdLease>,
     pools: DatedApi<WorkerIdPool>,
+    record: RecordApi,
 }
 
 impl Caller {
     pub fn new(client: Client) -> Self {
-        Self { leases: DatedApi::all(client.clone()), pools: DatedApi::all(client.clone()), client }
+        let record = RecordApi::new(client.clone(), client.default_namespace());
+        Self { leases: DatedApi::all(client.clone()), pools: DatedApi::all(client.clone()), record, client }
+    }
+
+    pub async fn perform_on_record(&self, call: &RecordCall) -> RecordOutcome {
+        let sent = clock::reading().mono;
+        let Dated { value, date } = match call {
+            RecordCall::Read(_) => self.record.read().await?,
+            RecordCall::Write(record, _) => self.record.write(record).await?,
+        };
+        Ok((value, ServerDate { date, sent, received: clock::reading().mono }))
+    }
+
+    pub async fn write_status(&self, pool: &str, status: WorkerIdPoolStatus) -> Result<WorkerIdPool, ApiError> {
+        Ok(self.pools.patch_status(pool, &json!({"status": status})).await?.value)
     }
 
     pub async fn perform(&self, pool: &str, call: &Call) -> Outcome {
@@ -49,6 +68,10 @@ impl Caller {
                 let patch = WorkerIdLease::status_patch(*version, status);
                 self.leases.patch_status(&lease_name(pool, *worker), &patch).await
             }
+            Call::DeleteLease { worker, version } => {
+                let deleted = self.leases.delete_unchanged(&lease_name(pool, *worker), *version).await;
+                return deleted.map(|date| Dated { value: Reply::NoLease, date });
+            }
             Call::ReadPod { holder, .. } => return self.read_pod(holder).await,
             Call::ReadLedger { .. } => return self.pools.get(pool).await.map(ledger_of),
             Call::WriteLedger { ledger, .. } => {
@@ -71,6 +94,6 @@ impl Caller {
 }
 
 fn ledger_of(pool: Dated<WorkerIdPool>) -> Dated<Reply> {
-    // The pool's readiness reports a record that does not parse.
+    // The pool's readiness reports a ledger that does not parse.
     Dated { value: pool.value.ledger().map_or(Reply::Failed(Failure::Unknown), Reply::Ledger), date: pool.date }
 }

@@ -1,43 +1,42 @@
 //! Leases worker IDs to pods.
 //!
-//! `snowlease_core::lease::allocator` decides; this module watches, calls and reports. It works in rounds: take in what the watches
-//! saw, plan every pool, make the calls, report. Only the leader runs it, though a second one would do no harm.
+//! `snowlease_core::lease::steward` decides; this module watches, calls and reports. A round takes in what the watches
+//! saw, plans every pool, sends the calls of those that have none out, and reports. Only the leader runs it, though a
+//! second one would do no harm.
 
 mod cache;
 mod calls;
+mod dispatch;
 mod metrics;
-mod readiness;
 mod report;
+mod status;
 mod watches;
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
 use anyhow::bail;
-use futures::StreamExt;
-use futures::stream::FuturesUnordered;
 use kube::Client;
 use snowlease_core::clock::IdClock;
-use snowlease_core::lease::allocator::{Call, Reply};
+use snowlease_core::lease::allocator::Reply;
 use snowlease_core::lease::model::Failure;
-use snowlease_core::time::UnixMs;
+use snowlease_core::lease::steward::{Errand, Round};
+use snowlease_core::time::{Mono, UnixMs};
 use tokio::sync::{mpsc, watch};
 
 use crate::health::{Pulse, Pulses};
 use crate::{clock, election, events};
-use cache::{Cache, Planned};
-use calls::Caller;
+use cache::Cache;
+use calls::{Caller, Outcome};
+use dispatch::{Dispatch, Done};
 pub use metrics::Metrics;
 use report::Reporter;
-use watches::Change;
+use status::{Need, Statuses};
+use watches::{Change, Update};
 
-const CONCURRENT_CALLS: usize = 32;
-const PAUSE_AFTER_CONFLICT: Duration = Duration::from_millis(50);
-const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 /// Metrics of time left, and a layout's end, come with no event.
 const LONGEST_IDLE_MS: i64 = 15_000;
 /// Rounds that a leader on its way out still makes. Its successor could not tell its new leases from lost ones.
-const PARTING_ROUNDS: usize = 3;
+const PARTING_ROUNDS: usize = 4;
 
 pub async fn run(
     client: Client,
@@ -51,8 +50,9 @@ pub async fn run(
         let (events, publish) = events::channel(client.clone(), "Lease");
         let controller = Controller {
             cache: Cache::default(),
-            caller: Caller::new(client.clone()),
-            reporter: Reporter::new(client.clone(), events, metrics.clone()),
+            dispatch: Dispatch::new(Caller::new(client.clone())),
+            reporter: Reporter::new(events, metrics.clone()),
+            statuses: Statuses::default(),
             clock: IdClock::default(),
             pulse: pulses.start("the lease controller's rounds"),
         };
@@ -69,8 +69,9 @@ pub async fn run(
 
 struct Controller {
     cache: Cache,
-    caller: Caller,
+    dispatch: Dispatch,
     reporter: Reporter,
+    statuses: Statuses,
     clock: IdClock,
     pulse: Pulse,
 }
@@ -90,70 +91,110 @@ impl Controller {
             while let Ok(change) = changes.try_recv() {
                 self.cache.apply(change);
             }
-            let now = self.now();
-            let mut pools = self.cache.plan(now, true);
-            let was_busy = self.call_all(&mut pools).await;
-            let report_due = self.reporter.report(&pools, &mut self.cache, now).await;
-            if was_busy {
-                continue;
-            }
-            let wake = pools.iter().filter_map(|pool| pool.plan.wake).chain(report_due).min();
-            let idle_ms = wake.map_or(LONGEST_IDLE_MS, |wake| (wake - now).clamp(0, LONGEST_IDLE_MS));
-            tokio::select! {
-                Some(change) = changes.recv() => self.cache.apply(change),
-                () = tokio::time::sleep(Duration::from_millis(idle_ms.unsigned_abs())) => {}
-                changed = leading.changed() => changed?,
-            }
+            let idle_ms = self.send_round(true).and_then(|round| self.report(round)).unwrap_or(LONGEST_IDLE_MS);
             // A round looks at every lease, and every renewal is a change. The pause keeps the cost of that linear.
-            tokio::time::sleep(Duration::from_millis(10 + self.cache.pod_count() as u64 / 25)).await;
+            let soonest = mono() + (10 + self.cache.pod_count() as i64 / 25);
+            let mut due = soonest.max(mono() + idle_ms.min(LONGEST_IDLE_MS));
+            while let Ok(left_ms @ 1..) = u64::try_from(due - mono()) {
+                tokio::select! {
+                                    Some(change) = changes.recv() => {
+                                        self.cache.apply(change);
+                                        due = soonest;
+                                    }
+                                    Some(done) = self.dispatch.next() => {
+                                        self.take(done);
+                                        due = if self.dispatch.is_idle() { mono() } else { soonest };
+                                    }
+                                    () = tokio::time::sleep(Duration::from_millis(left_ms)) => {}
+                                    changed = leading.changed() => {
+                 changed?;
+                 break;
+                }
+                                }
+            }
         }
         for _ in 0..PARTING_ROUNDS {
-            let now = self.now();
-            let mut pools = self.cache.plan(now, false);
-            self.call_all(&mut pools).await;
+            self.finish_calls().await;
+            drop(self.send_round(false));
         }
+        self.finish_calls().await;
         Ok(())
     }
 
-    /// Makes the planned calls with their follow-ups, and says whether there were any.
-    async fn call_all(&mut self, pools: &mut [Planned]) -> bool {
-        let mut queue: VecDeque<(&str, Call)> = VecDeque::new();
-        for Planned { name, plan, .. } in pools {
-            queue.extend(plan.calls.drain(..).map(|call| (name.as_str(), call)));
+    async fn finish_calls(&mut self) {
+        while let Some(done) = self.dispatch.next().await {
+            self.take(done);
         }
-        let (was_busy, mut pause, mut under_way) = (!queue.is_empty(), Duration::ZERO, FuturesUnordered::new());
-        loop {
-            while under_way.len() < CONCURRENT_CALLS
-                && let Some((pool, call)) = queue.pop_front()
-            {
-                let caller = self.caller.clone();
-                under_way.push(async move { (pool, caller.perform(pool, &call).await, call) });
-            }
-            let Some((pool, outcome, call)) = under_way.next().await else { break };
-            self.pulse.beat();
-            self.reporter.on_call(pool, &call, &outcome, &mut self.cache);
-            let reply = match outcome {
-                Ok((reply, heard)) => {
-                    heard.into_iter().for_each(|heard| self.clock.hear(heard));
-                    reply
-                }
-                Err(error) => Reply::Failed(error.failure()),
-            };
-            match reply {
-                Reply::Failed(Failure::Conflict) => pause = pause.max(PAUSE_AFTER_CONFLICT),
-                Reply::Failed(Failure::Unknown) => {
-                    // In an outage each call takes its whole deadline, and the rest of the plan goes stale meanwhile.
-                    pause = PAUSE_AFTER_FAILURE;
-                    queue.truncate(CONCURRENT_CALLS / 2);
-                }
-                _ => {}
-            }
-            let now = self.now();
-            if let Some(follow_up) = self.cache.allocator(pool).handle_reply(call, reply, now) {
-                queue.push_front((pool, follow_up));
-            }
-        }
-        tokio::time::sleep(pause).await;
-        was_busy
     }
+
+    fn send_round(&mut self, takes_new_holders: bool) -> Option<Round> {
+        let now = self.now();
+        let mut round = self.cache.poll_round(now, mono(), takes_new_holders)?;
+        round.errands.drain(..).for_each(|errand| self.dispatch.queue(errand));
+        round.record_call.take().into_iter().for_each(|call| self.dispatch.call_record(call));
+        Some(round)
+    }
+
+    /// Returns how long it is until time alone calls for another round.
+    fn report(&mut self, Round { mut pools, wake_in_ms, .. }: Round) -> Option<i64> {
+        let (now, mut again_in_ms) = (self.now(), None);
+        self.reporter.report(&mut pools, &self.cache, now);
+        self.statuses.begin_round(mono());
+        for planned in &pools {
+            match self.cache.pool(&planned.name).map(|object| self.statuses.poll(object, planned)) {
+                Some(Need::Write(status)) => self.dispatch.write_status(planned.name.clone(), *status),
+                Some(Need::Later) => again_in_ms = Some(status::INTERVAL_MS),
+                Some(Need::Nothing) | None => {}
+            }
+        }
+        wake_in_ms.into_iter().chain(again_in_ms).min()
+    }
+
+    fn take(&mut self, done: Done) {
+        match done {
+            Done::Errand(errand, outcome) => self.take_reply(errand, outcome),
+            Done::Record(call, outcome) => {
+                self.reporter.on_record_call(&call, &outcome);
+                let reply = outcome.map_err(|error| error.failure()).map(|(record, heard)| {
+                    self.clock.hear(heard);
+                    (record, heard.date)
+                });
+                if let Some(write) = self.cache.steward.handle_record_reply(call, reply, mono()) {
+                    self.dispatch.call_record(write);
+                }
+            }
+            Done::Status(pool, written) => {
+                self.statuses.on_written(pool.clone(), written.is_err(), mono());
+                match written {
+                    Ok(object) => self.cache.apply(Change::Pool(Box::new(Update::Put(*object)))),
+                    Err(error) => tracing::debug!(pool, %error, "cannot write a pool's status"),
+                }
+            }
+        }
+    }
+
+    fn take_reply(&mut self, errand: Errand, outcome: Outcome) {
+        self.reporter.on_call(&errand.pool, &errand.call, &outcome, &self.cache);
+        let reply = match outcome {
+            Ok((reply, heard)) => {
+                heard.into_iter().for_each(|heard| self.clock.hear(heard));
+                reply
+            }
+            Err(error) => Reply::Failed(error.failure()),
+        };
+        // In an outage each call takes its whole deadline, and the rest of the plan goes stale meanwhile.
+        let has_failed = reply == Reply::Failed(Failure::Unknown);
+        let unsent = if has_failed { self.dispatch.withdraw(&errand.pool) } else { Default::default() };
+        let unsent = unsent.into_iter().map(|errand| (errand, Reply::Failed(Failure::Unknown)));
+        let now = self.now();
+        for (errand, reply) in unsent.chain([(errand, reply)]) {
+            if let Some(follow_up) = self.cache.steward.handle_reply(errand, reply, now, mono()) {
+                self.dispatch.queue_first(follow_up);
+            }
+        }
+    }
+}
+
+fn mono() -> Mono {
+    clock::reading().mono
 }

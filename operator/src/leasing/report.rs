@@ -1,71 +1,86 @@
-//! Tells people what the allocator did and found: pools' status, events, logs and metrics. Each change is told once.
+//! Tells people what the steward did and found: events, logs and metrics. Each change is told once.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::fmt::Display;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
-use kube::Client;
 use kube::runtime::events::EventType::{Normal, Warning};
-use serde_json::json;
 use snowlease_core::lease::allocator::{Call, Change, Reply, Wait};
 use snowlease_core::lease::model::Failure;
+use snowlease_core::lease::readiness::Reason;
+use snowlease_core::lease::steward::{Planned, RecordCall};
 use snowlease_core::time::UnixMs;
-use snowlease_crds::api::DatedApi;
-use snowlease_crds::{WorkerIdPool, WorkerIdPoolStatus, lease_name};
+use snowlease_crds::lease_name;
 
-use super::cache::{Cache, Planned};
-use super::calls::Outcome;
-use super::metrics::Metrics;
-use super::watches::{self, Update};
+use super::cache::Cache;
+use super::calls::{Outcome, RecordOutcome};
+use super::metrics::{Leaver, Metrics};
 use crate::clock;
 use crate::events::Events;
 
-/// The counts in a pool's status are for people, and follow at this pace.
-const STATUS_INTERVAL_MS: i64 = 1_000;
 /// Events expire after an hour, and `kubectl describe` must still say what is wrong.
 const REMINDER_MS: i64 = 30 * 60_000;
+
+const WIDEN: &str = "Widen workerIds by some that no other pool or cluster has";
+const SPOILS: &str = "Find why its sidecar keeps losing its checkpoint, or what else in it writes its lease";
 
 /// A pod's UID, a lease's name or a pool's name, and what is wrong with it.
 type Trouble = (String, &'static str);
 
 pub struct Reporter {
-    pools: DatedApi<WorkerIdPool>,
     events: Events,
     metrics: Metrics,
     shown_pools: Vec<String>,
+    shown_leavers: HashSet<Leaver>,
     told: HashMap<Trouble, UnixMs>,
-    last_status_write: UnixMs,
     calls_are_failing: bool,
+    /// By pool, the first error of those that it keeps getting. Later ones would change its status again and again.
+    errors: HashMap<String, String>,
+    record_error: Option<String>,
 }
 
 impl Reporter {
-    pub fn new(client: Client, events: Events, metrics: Metrics) -> Self {
-        let (shown_pools, told, last_status_write, calls_are_failing) = Default::default();
-        Self { pools: DatedApi::all(client), events, metrics, shown_pools, told, last_status_write, calls_are_failing }
+    pub fn new(events: Events, metrics: Metrics) -> Self {
+        let (shown_pools, shown_leavers, told, calls_are_failing, errors, record_error) = Default::default();
+        Self { events, metrics, shown_pools, shown_leavers, told, calls_are_failing, errors, record_error }
     }
 
-    /// Call it before the allocator has the reply.
-    pub fn on_call(&mut self, pool: &str, call: &Call, outcome: &Outcome, cache: &mut Cache) {
-        let failure = outcome.as_ref().err().map(|error| (error, error.failure()));
-        let label =
-            failure.map_or("success", |(_, failure)| if failure == Failure::Conflict { "conflict" } else { "failure" });
-        self.metrics.count_call(name_of(call), label);
-        match (failure, self.calls_are_failing) {
-            (Some((error, Failure::Unknown)), false) => {
-                tracing::warn!(call = name_of(call), %error, "API calls are failing")
-            }
-            (None, true) => tracing::info!("API calls work again"),
-            _ => {}
+    /// Call it before the steward has the reply.
+    pub fn on_call(&mut self, pool: &str, call: &Call, outcome: &Outcome, cache: &Cache) {
+        if let Some(error) = self.count(name_of(call), outcome.as_ref().err().map(|error| (error, error.failure()))) {
+            self.errors.entry(pool.to_owned()).or_insert(error);
         }
-        self.calls_are_failing =
-            failure.is_some_and(|(_, failure)| failure == Failure::Unknown || self.calls_are_failing);
         self.on_success(pool, call, outcome, cache);
     }
 
-    fn on_success(&self, pool: &str, call: &Call, outcome: &Outcome, cache: &mut Cache) {
+    pub fn on_record_call(&mut self, call: &RecordCall, outcome: &RecordOutcome) {
+        let name = if matches!(call, RecordCall::Read(_)) { "read_shared_record" } else { "write_shared_record" };
+        let error = self.count(name, outcome.as_ref().err().map(|error| (error, error.failure())));
+        self.record_error = error.or(self.record_error.take());
+    }
+
+    /// Returns the error's text, unless the call succeeded or lost a race.
+    fn count(&mut self, call: &'static str, failure: Option<(impl Display, Failure)>) -> Option<String> {
+        let (outcome, error) = match failure {
+            None => ("success", None),
+            Some((_, Failure::Conflict)) => ("conflict", None),
+            Some((error, Failure::Unknown)) => ("failure", Some(error.to_string())),
+        };
+        self.metrics.count_call(call, outcome);
+        if error.is_some() && !std::mem::replace(&mut self.calls_are_failing, true) {
+            tracing::warn!(call, error, "API calls are failing");
+        } else if outcome == "success" && self.errors.is_empty() && std::mem::take(&mut self.calls_are_failing) {
+            tracing::info!("API calls work again");
+        }
+        error
+    }
+
+    fn on_success(&self, pool: &str, call: &Call, outcome: &Outcome, cache: &Cache) {
+        if let (Call::DeleteLease { worker, .. }, Ok(_)) = (call, outcome) {
+            tracing::info!(lease = lease_name(pool, *worker), "deleted an unused lease, to hand its worker ID over");
+        }
         let Ok((Reply::Lease(lease, date), _)) = outcome else { return };
         let (worker, name) = (lease.worker, lease_name(pool, lease.worker));
-        let before =
-            cache.allocator(pool).lease(worker).map(|known| (known.spec.holder.clone(), known.status.is_some()));
+        let before = cache.steward.lease(pool, worker).map(|known| (known.spec.holder.clone(), known.status.is_some()));
         match (call, &lease.spec.holder, before) {
             (Call::CreateLease { .. } | Call::WriteSpec { change: Change::Assign, .. }, Some(pod), _) => {
                 tracing::info!(lease = name, namespace = pod.namespace, pod = pod.name, "assigned");
@@ -76,6 +91,11 @@ impl Reporter {
             }
             (Call::WriteSpec { change, .. }, None, Some((Some(pod), _))) => {
                 tracing::info!(lease = name, namespace = pod.namespace, pod = pod.name, why = ?change, "reclaimed");
+                let cools_until = lease.status.as_ref().map(|status| status.mark).filter(|mark| mark > date);
+                if let (Change::GivenUp, Some(until)) = (change, cools_until) {
+                    let note = format!("This pod gave up the lease {name}, which cools until {}", until.in_words());
+                    self.events.on_pod(&pod, Normal, "LeaseGivenUp", note);
+                }
             }
             (Call::WriteStatus { status, .. }, _, Some((_, false))) if status.mark > (*date).max(lease.spec.fence) => {
                 tracing::warn!(lease = name, mark = %status.mark, "replaced a lost mark");
@@ -90,40 +110,26 @@ impl Reporter {
         }
     }
 
-    /// Returns when to call again, if a status is still to be written.
-    pub async fn report(&mut self, pools: &[Planned], cache: &mut Cache, now: UnixMs) -> Option<UnixMs> {
+    /// A pool whose pods wait for calls that keep failing is no longer ready after this.
+    pub fn report(&mut self, pools: &mut [Planned], cache: &Cache, now: UnixMs) {
         if !self.shown_pools.iter().eq(pools.iter().map(|pool| &pool.name)) {
             self.metrics.clear_pools();
             self.shown_pools = pools.iter().map(|pool| pool.name.clone()).collect();
         }
-        let mut told_before = std::mem::take(&mut self.told);
-        let is_status_due = !(0..STATUS_INTERVAL_MS).contains(&(now - self.last_status_write));
-        let mut again = None;
-        for planned in pools {
+        let (mut told_before, mut errors) = (std::mem::take(&mut self.told), std::mem::take(&mut self.errors));
+        for planned in pools.iter_mut() {
+            if planned.is_failing {
+                let own_error = errors.remove(&planned.name);
+                show_failure(planned, own_error.as_ref().or(self.record_error.as_ref()).map_or("", String::as_str));
+                self.errors.extend(own_error.map(|error| (planned.name.clone(), error)));
+            }
             self.warn(planned, cache, &mut told_before, now);
-            let object = cache.pool(&planned.name);
-            let lead_end = object.and_then(WorkerIdPool::lead_end);
-            self.metrics.show_pool(planned, lead_end, now);
-            let Some(object) = object else { continue };
-            let (stored, wanted) = (object.status.clone().unwrap_or_default(), status_of(object, planned, lead_end));
-            if wanted == stored {
-                continue;
-            }
-            again = Some(now + STATUS_INTERVAL_MS);
-            if is_status_due || wanted.conditions != stored.conditions {
-                self.last_status_write = now;
-                // The record and the floor change only by compare-and-swap.
-                let patch = json!({"status": WorkerIdPoolStatus { opened: None, floor_ms: None, ..wanted }});
-                match self.pools.patch_status(&planned.name, &patch).await {
-                    Ok(reply) => cache.apply(watches::Change::Pool(Box::new(Update::Put(reply.value)))),
-                    Err(error) => tracing::debug!(pool = planned.name, %error, "cannot write a pool's status"),
-                }
-            }
+            self.metrics.show_pool(planned, now);
         }
-        again
+        self.shown_leavers = self.metrics.show_leavers(pools, &self.shown_leavers);
     }
 
-    fn warn(&mut self, planned: &Planned, cache: &mut Cache, told_before: &mut HashMap<Trouble, UnixMs>, now: UnixMs) {
+    fn warn(&mut self, planned: &Planned, cache: &Cache, told_before: &mut HashMap<Trouble, UnixMs>, now: UnixMs) {
         let Planned { name: pool, plan, readiness, .. } = planned;
         let (events, told) = (&self.events, &mut self.told);
         let mut once = |subject: &str, reason: &'static str, tell: &mut dyn FnMut() -> bool| {
@@ -131,8 +137,6 @@ impl Reporter {
             let recent = told_before.remove(&trouble).filter(|&time| now - time < REMINDER_MS);
             told.extend(recent.or_else(|| tell().then_some(now)).map(|time| (trouble, time)));
         };
-        let wild =
-            plan.wild.iter().filter_map(|&worker| cache.allocator(pool).lease(worker).cloned()).collect::<Vec<_>>();
         let on_pool = |reason: &'static str, note: &str| {
             tracing::warn!(pool, reason, note, "a pool needs attention");
             cache.pool(pool).into_iter().for_each(|pool| events.on_pool(pool, Warning, reason, note.to_owned()));
@@ -140,14 +144,14 @@ impl Reporter {
         };
 
         if let Err(unready) = readiness {
-            once(pool, unready.reason, &mut || on_pool(unready.reason, &unready.message));
+            once(pool, unready.reason.name(), &mut || on_pool(unready.reason.name(), &unready.message));
         }
         if plan.waiting.iter().any(|(_, wait)| matches!(wait, Wait::PoolFull { .. })) {
             once(pool, "PoolFull", &mut || {
-                on_pool("PoolFull", "Pods are waiting: no worker ID is free. Widen workerIds")
+                on_pool("PoolFull", &format!("Pods are waiting: no worker ID is free{}. {WIDEN}", why_taken(planned)))
             });
         }
-        for lease in wild {
+        for lease in plan.wild.iter().filter_map(|&worker| cache.steward.lease(pool, worker)) {
             let name = lease_name(pool, lease.worker);
             once(&name, "WildMark", &mut || {
                 let note = format!(
@@ -161,6 +165,10 @@ impl Reporter {
         for (pod, wait) in &plan.waiting {
             let reason = reason_for(*wait);
             once(&pod.uid, reason, &mut || {
+                if let Wait::LeftTooManyCooling { count } = wait {
+                    let (namespace, name) = (&pod.namespace, &pod.name);
+                    on_pool(reason, &format!("The pod {namespace}/{name} has left {count} leases cooling. {SPOILS}"));
+                }
                 let queued = events.on_pod(pod, Warning, reason, explain(*wait, planned));
                 if queued {
                     tracing::info!(pool, namespace = pod.namespace, pod = pod.name, reason, "a pod is waiting");
@@ -171,10 +179,28 @@ impl Reporter {
     }
 }
 
+fn show_failure(planned: &mut Planned, error: &str) {
+    let Planned { plan, readiness, .. } = planned;
+    if readiness.is_ok() && !plan.unserved.is_empty() {
+        let message = format!("the operator's calls for it keep failing: {error}. Allow them, or mend what fails them");
+        *readiness = Err(Reason::CallsFailing.because(message));
+    }
+    plan.waiting.extend(plan.unserved.drain(..).map(|pod| (pod, Wait::PoolNotReady)));
+}
+
+/// What takes worker IDs from a full pool, other than the pods that hold them.
+fn why_taken(Planned { bar, plan, .. }: &Planned) -> String {
+    let barred = bar.by.first().map(|other| format!("; {} must wait for the IDs of the pool {other}", bar.workers));
+    let worst = plan.leavers.iter().max_by_key(|(_, count)| count);
+    let left = worst.map(|(pod, count)| format!("; the pod {}/{} has left {count} cooling", pod.namespace, pod.name));
+    barred.into_iter().chain(left).collect()
+}
+
 fn name_of(call: &Call) -> &'static str {
     match call {
         Call::CreateLease { .. } => "create_lease",
         Call::ReadLease { .. } => "read_lease",
+        Call::DeleteLease { .. } => "delete_lease",
         Call::WriteSpec { .. } => "write_spec",
         Call::WriteStatus { .. } => "write_status",
         Call::ReadPod { .. } => "read_pod",
@@ -188,6 +214,7 @@ fn reason_for(wait: Wait) -> &'static str {
         Wait::PoolNotReady => "PoolNotReady",
         Wait::NamespaceNotSelected => "NamespaceNotSelected",
         Wait::NamespaceAtCap { .. } => "NamespaceAtCap",
+        Wait::LeftTooManyCooling { .. } => "LeftTooManyCooling",
         Wait::PoolFull { .. } => "PoolFull",
     }
 }
@@ -203,40 +230,17 @@ fn explain(wait: Wait, planned: &Planned) -> String {
                 "has maxPerNamespace {cap}, and this namespace has that many held or cooling. Raise it, or run fewer pods"
             )
         }
+        Wait::LeftTooManyCooling { count } => {
+            format!("gives this pod no other until one of the {count} that it left cooling is free. {SPOILS}")
+        }
         Wait::PoolFull { next_free } => {
             let next = next_free.map(|time| format!("; the next is free at {}", time.in_words())).unwrap_or_default();
             let (held, cooling) = (planned.plan.held, planned.plan.cooling);
-            format!("is full: {held} held and {cooling} cooling{next}. Widen its workerIds, or run fewer pods")
+            format!(
+                "is full: {held} held and {cooling} cooling{next}{}. {WIDEN}, or run fewer pods",
+                why_taken(planned)
+            )
         }
     };
     format!("Waiting for a worker ID. The pool {} {why}", planned.name)
-}
-
-fn status_of(object: &WorkerIdPool, planned: &Planned, lead_end: Option<UnixMs>) -> WorkerIdPoolStatus {
-    let (status, reason, message) = match &planned.readiness {
-        Ok(()) => ("True", "Ready", "pods can get leases"),
-        Err(unready) => ("False", unready.reason, unready.message.as_str()),
-    };
-    let unchanged = object.ready_condition().filter(|condition| condition.status == status);
-    let ready = Condition {
-        type_: "Ready".into(),
-        status: status.into(),
-        reason: reason.into(),
-        message: message.into(),
-        observed_generation: object.metadata.generation,
-        last_transition_time: unchanged.map_or_else(|| Time(clock::wall()), |old| old.last_transition_time.clone()),
-    };
-    let (stored, count) =
-        (object.status.clone().unwrap_or_default(), |count: usize| i64::try_from(count).ok().or(Some(0)));
-    WorkerIdPoolStatus {
-        conditions: vec![ready],
-        capacity: count(planned.pool.map_or(0, |pool| pool.capacity())),
-        held: count(planned.plan.held),
-        cooling: count(planned.plan.cooling),
-        free: count(planned.plan.free),
-        waiting: count(planned.plan.waiting.len()),
-        lead_ends: stored.lead_ends.or(lead_end.map(UnixMs::in_words)),
-        layout_ends: stored.layout_ends.or(planned.pool.map(|pool| pool.terms.layout.end().in_words())),
-        ..stored
-    }
 }

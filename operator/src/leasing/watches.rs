@@ -1,19 +1,21 @@
-//! Watches pools, leases, labelled pods and namespaces, and passes on only what the allocator needs of each.
+//! Watches pools, their record, leases, labelled pods and namespaces, and passes on only what the steward needs of each.
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 
 use futures::stream::BoxStream;
 use futures::{StreamExt, future};
-use k8s_openapi::api::core::v1::{Namespace, Pod};
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Pod};
 use kube::api::ObjectMeta;
 use kube::core::{DeserializeGuard, PartialObjectMeta};
 use kube::runtime::watcher::{Config, Event};
-use kube::{Client, Resource, ResourceExt};
+use kube::{Api, Client, Resource, ResourceExt};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use snowlease_core::lease::model::{Holder, Lease};
+use snowlease_core::lease::record::Record;
 use snowlease_core::time::Mono;
+use snowlease_crds::record::{RECORD, record_in};
 use snowlease_crds::{POOL_LABEL, WorkerIdLease, WorkerIdPool};
 use tokio::sync::mpsc::UnboundedSender;
 
@@ -61,6 +63,9 @@ pub struct NamespaceLabels {
     pub labels: BTreeMap<String, String>,
 }
 
+/// The record, or why it cannot be read.
+pub type StoredRecord = Result<Record, String>;
+
 pub enum Update<T> {
     Put(T),
     Delete(T),
@@ -72,6 +77,7 @@ pub enum Change {
     Pool(Box<Update<WorkerIdPool>>),
     /// With the name of its pool.
     Lease(Box<Update<(String, Lease)>>),
+    Record(Box<Update<StoredRecord>>),
     Pod(Box<Update<Applicant>>),
     Namespace(Update<NamespaceLabels>),
 }
@@ -79,14 +85,14 @@ pub enum Change {
 pub async fn forward(client: &Client, pulses: &Pulses, to: UnboundedSender<Change>) {
     // A list comes in pages, and only one page of whole pods is in memory at a time.
     let labelled = Config::default().labels(POOL_LABEL).fields("spec.nodeName!=").page_size(250);
-    let pools = updates(client, pulses, Config::default(), Change::Pool, |mut pool: WorkerIdPool| {
+    let pools = updates(Api::all(client.clone()), pulses, Config::default(), Change::Pool, |mut pool: WorkerIdPool| {
         pool.metadata.managed_fields = None;
         pool
     });
-    let leases = updates(client, pulses, Config::default(), Change::Lease, |lease: WorkerIdLease| {
+    let leases = updates(Api::all(client.clone()), pulses, Config::default(), Change::Lease, |lease: WorkerIdLease| {
         (lease.spec.pool.clone(), lease.into())
     });
-    let pods = updates(client, pulses, labelled, Change::Pod, |pod: PodOutline| Applicant {
+    let pods = updates(Api::all(client.clone()), pulses, labelled, Change::Pod, |pod: PodOutline| Applicant {
         pool: pod.labels().get(POOL_LABEL).cloned().unwrap_or_default(),
         has_finished: pod.has_finished(),
         since: clock::reading().mono,
@@ -98,7 +104,7 @@ pub async fn forward(client: &Client, pulses: &Pulses, to: UnboundedSender<Chang
         },
     });
     let namespaces = updates(
-        client,
+        Api::all(client.clone()),
         pulses,
         Config::default(),
         |update| Change::Namespace(*update),
@@ -107,14 +113,18 @@ pub async fn forward(client: &Client, pulses: &Pulses, to: UnboundedSender<Chang
             labels: namespace.metadata.labels.unwrap_or_default(),
         },
     );
-    let mut changes = futures::stream::select_all([pools, leases, pods, namespaces]);
+    let named = Config::default().fields(&format!("metadata.name={RECORD}"));
+    let record = updates(Api::default_namespaced(client.clone()), pulses, named, Change::Record, |map: ConfigMap| {
+        record_in(&map).map_err(|error| error.to_string())
+    });
+    let mut changes = futures::stream::select_all([pools, record, leases, pods, namespaces]);
     while let Some(change) = changes.next().await
         && to.send(change).is_ok()
     {}
 }
 
 fn updates<K, T: Send + 'static>(
-    client: &Client,
+    api: Api<K>,
     pulses: &Pulses,
     config: Config,
     wrap: fn(Box<Update<T>>) -> Change,
@@ -132,7 +142,7 @@ where
         object.0.inspect_err(unreadable).ok().map(keep)
     };
     let mut listed = Vec::new();
-    let updates = watch::changes(client, config, pulses).filter_map(move |event| {
+    let updates = watch::changes_in(api, config, pulses).filter_map(move |event| {
         future::ready(match event {
             Event::Apply(object) => read(object).map(Update::Put),
             Event::Delete(object) => read(object).map(Update::Delete),

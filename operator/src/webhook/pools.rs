@@ -9,6 +9,7 @@ use kube::ResourceExt;
 use kube::core::{DynamicObject, Selector, SelectorExt};
 use serde::Deserialize;
 use snowlease_core::lease::edit::{self, CONFIRMATION_ANNOTATION, StoredPool, WrittenPool};
+use snowlease_core::lease::readiness::Reason;
 use snowlease_core::time::UnixMs;
 use snowlease_crds::WorkerIdPool;
 
@@ -92,7 +93,9 @@ pub fn admit_pod(
     now: Timestamp,
 ) -> Result<(), Refusal> {
     let not_ready = |cause| Refusal::PoolNotReady { pool: pool.name_any(), cause };
-    readiness(pool).unwrap_or_else(|| check_spec(pool, now)).map_err(not_ready)?;
+    // Calls fail in any outage, and the verdict outlasts it by a moment. A pod that waits is served when they work.
+    let awaits_calls = pool.data["status"]["conditions"][0]["reason"] == Reason::CallsFailing.name();
+    readiness(pool).filter(|_| !awaits_calls).unwrap_or_else(|| check_spec(pool, now)).map_err(not_ready)?;
     let selector = selector(pool).map_err(not_ready)?;
     if selector.matches(namespace_labels) {
         return Ok(());

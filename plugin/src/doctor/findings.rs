@@ -1,12 +1,17 @@
 //! From what was read to what is wrong. What could not be read is a finding too, and never passes for healthy.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhook, MutatingWebhookConfiguration};
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{Container, EnvVar, Pod};
 use kube::ResourceExt;
 use serde::Serialize;
-use snowlease_crds::POOL_LABEL;
+use snowlease_core::lease::readiness::{Reason, footings};
+use snowlease_core::lease::record::Record;
+use snowlease_core::time::UnixMs;
 use snowlease_crds::pod::{CONTAINER, POD_NAME_VARIABLE, POOL_VARIABLE};
+use snowlease_crds::{POOL_LABEL, WorkerIdPool};
 
 use super::{Access, Facts, OPERATOR, Read, Trial, WEBHOOK, restore, sidecars};
 use crate::cluster::is_live;
@@ -165,19 +170,33 @@ fn access(access: &Access) -> Vec<Finding> {
     unenforced.into_iter().chain(unbound).collect()
 }
 
+/// Why each pool overlaps another, by its name. The operator's verdict counts, as it knows who had a worker ID first.
+fn overlaps(pools: &[WorkerIdPool], now: UnixMs) -> BTreeMap<String, String> {
+    let verdict = |pool: &WorkerIdPool| {
+        let ready = pool.ready_condition().filter(|ready| ready.reason == Reason::Overlap.name())?;
+        Some((pool.name_any(), ready.message.clone()))
+    };
+    let judged: BTreeMap<_, _> = pools.iter().filter_map(verdict).collect();
+    let rest: Vec<_> = pools.iter().filter(|pool| !judged.contains_key(&pool.name_any())).collect();
+    let rest: Vec<_> = rest.into_iter().filter_map(|pool| pool.describe(now).ok()).collect();
+    let unjudged = rest.iter().zip(footings(&rest, &Record::default()));
+    let unjudged =
+        unjudged.filter_map(|(pool, footing)| Some((pool.name.clone(), format!("with {}", footing.overlaps?))));
+    unjudged.chain(judged).collect()
+}
+
 fn pools(facts: &Facts) -> Vec<Finding> {
     let Facts { pools, now, .. } = facts;
     if pools.is_empty() {
         return vec![warning("NoPool", "there is no WorkerIdPool", "add one under `pools` in the chart's values")];
     }
-    let overlapping = pools
-        .iter()
-        .filter_map(|pool| Some(format!("{} (with {})", pool.name_any(), pool.overlapped(pools, *now)?.name_any())));
-    let others = pools.iter().filter(|pool| pool.overlapped(pools, *now).is_none());
+    let overlaps = overlaps(pools, *now);
+    let overlapping = overlaps.iter().map(|(name, why)| format!("{name}: {why}"));
+    let others = pools.iter().filter(|pool| !overlaps.contains_key(&pool.name_any()));
     let unready = others.filter_map(|pool| Some(format!("{}: {}", pool.name_any(), why_not_ready(pool, *now)?)));
     let remedy = "give the pools separate workerIds, or set allowOverlap if their IDs never meet";
     [
-        error("PoolsOverlap", "these pools could issue the same IDs as an older one", remedy).about(overlapping),
+        error("PoolsOverlap", "these pools could issue the same IDs as another", remedy).about(overlapping),
         error(
             "PoolNotReady",
             "these pools give no leases",

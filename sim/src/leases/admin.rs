@@ -1,13 +1,14 @@
-//! What administrators do to the stored objects: lose marks, replace the pool, restore a snapshot, fence.
+//! What administrators do to the stored objects: lose marks or the record, restore a snapshot, fence.
 //!
 //! They go to the edge of the promise and no further. Each condition here is one that the runbooks state.
 
-use snowlease_core::id::workers::WorkerId;
+use snowlease_core::id::layout::Layout;
 use snowlease_core::lease::model::beyond_every_window;
 use snowlease_core::time::UnixMs;
 
-use super::api::Objects;
+use super::api::{LeaseKey, Objects, POOL_NAMES};
 use super::pod::Life;
+use super::scenario::Company;
 use super::{Event, World};
 use crate::START_MS;
 use crate::report::{Branch, trace};
@@ -19,39 +20,40 @@ pub struct Memory {
     snapshot: Option<Objects>,
     /// The highest fence ever set.
     pub fence: UnixMs,
-    /// By this time, every window that no lease records has passed.
-    lost_windows_end: i64,
-    has_replaced_pool: bool,
+    /// Of every pool so far, and the longest `maxWindow` among them.
+    pub layouts: Vec<Layout>,
+    pub max_window_ms: i64,
+    pub has_deleted_pool: bool,
+    pub has_lost_record: bool,
     pub has_seen_wild_mark: bool,
+    /// Whether something was done after which leases may not tell who left them cooling.
+    pub has_meddled: bool,
 }
 
 impl World<'_> {
-    /// No window that is out now reaches past this.
-    fn horizon(&self) -> i64 {
-        (self.now() + self.scenario.skew_ms).max(self.admin.fence.0) + self.pool.terms.max_window_ms + 1_000
+    pub(super) fn lose_mark(&mut self, key: LeaseKey, keeps_spec: bool) {
+        self.admin.has_meddled = true;
+        if keeps_spec {
+            self.api.edit_lease(key, |lease| lease.status = None);
+        } else {
+            self.api.delete_lease(key);
+        }
     }
 
-    pub(super) fn lose_mark(&mut self, worker: WorkerId, keeps_spec: bool) {
-        let Some(lease) = self.api.objects.leases.get(&worker) else { return };
-        // A pool that was made again has no record until the operator has seen its leases.
-        let is_recorded =
-            self.api.ledger().is_some_and(|it| it.opened.contains(worker) && it.fence >= lease.spec.fence);
-        if self.admin.has_replaced_pool && lease.status.is_some() && !is_recorded {
-            return;
-        }
-        self.admin.lost_windows_end = self.horizon();
-        if keeps_spec {
-            self.api.edit_lease(worker, |lease| lease.status = None);
-        } else {
-            self.api.delete_lease(worker);
+    /// Pools and leases that exist tell the operator again what it needs. Those that were deleted cannot.
+    pub(super) fn lose_record(&mut self) {
+        if self.scenario.company == Company::None && !self.admin.has_deleted_pool {
+            self.report.reach(Branch::RecordLost);
+            self.admin.has_lost_record = true;
+            self.api.delete_record();
         }
     }
 
     /// An app writes its own lease.
-    pub(super) fn write_wild_mark(&mut self, worker: WorkerId) {
+    pub(super) fn write_wild_mark(&mut self, key: LeaseKey) {
         if self.dice.one_in(3) {
             self.admin.has_seen_wild_mark = true;
-            self.api.edit_lease(worker, |lease| {
+            self.api.edit_lease(key, |lease| {
                 if let Some(status) = lease.status.as_mut().filter(|_| lease.spec.holder.is_some()) {
                     status.mark = UnixMs(START_MS + YEAR_MS);
                 }
@@ -61,45 +63,16 @@ impl World<'_> {
 
     /// The remedy for a wild mark is to delete its lease.
     pub(super) fn delete_wild_leases(&mut self) {
-        let leases = self.api.objects.leases.values();
-        let wild = leases.filter(|lease| lease.status.as_ref().is_some_and(|it| it.mark.0 >= START_MS + YEAR_MS));
-        for worker in wild.map(|lease| lease.worker).collect::<Vec<_>>() {
-            self.lose_mark(worker, false);
+        let leases = self.api.objects.leases.iter();
+        let wild = leases.filter(|(_, lease)| lease.status.as_ref().is_some_and(|it| it.mark.0 >= START_MS + YEAR_MS));
+        for key in wild.map(|(key, _)| *key).collect::<Vec<_>>() {
+            self.lose_mark(key, false);
         }
-    }
-
-    /// An edit that makes the pool impossible changes nothing.
-    pub(super) fn edit_pool(&mut self) {
-        self.scenario.edit_pool(self.dice);
-        if let Ok(pool) = self.scenario.pool() {
-            trace!(self, "{pool:?}");
-            self.pool = pool;
-            self.api.edit_pool(|object| object.pool = pool);
-        }
-    }
-
-    /// With its leases kept the pool can come back at once. Without them it must wait until their windows have passed.
-    pub(super) fn replace_pool(&mut self) {
-        if self.api.objects.pool.is_none() || !self.dice.one_in(2) {
-            return;
-        }
-        self.api.delete_pool();
-        (self.admin.snapshot, self.admin.has_replaced_pool) = (None, true);
-        if self.dice.one_in(2) {
-            self.api.objects.leases.clone().into_keys().for_each(|worker| self.api.delete_lease(worker));
-            self.admin.lost_windows_end = self.horizon();
-        }
-        let back = self.disturb_for((self.admin.lost_windows_end - self.now()).max(1));
-        self.queue.at(back, Event::CreatePool);
-    }
-
-    pub(super) fn create_pool_again(&mut self) {
-        self.report.reach(Branch::PoolMadeAgain);
-        self.api.create_pool(self.pool);
     }
 
     pub(super) fn snapshot_or_restore(&mut self) {
-        if self.api.objects.pool.is_none() {
+        // A fence goes by time, so it cannot cover a pool with a longer lead that the snapshot does not know.
+        if self.api.objects.pools[0].is_none() || self.scenario.company > Company::SameLayout {
             return;
         }
         let Some(snapshot) = self.admin.snapshot.take() else {
@@ -111,15 +84,20 @@ impl World<'_> {
         self.check_whois();
         self.outage();
         self.api.restore(&snapshot, self.dice.one_in(2));
-        self.api.edit_pool(|object| object.pool = self.pool);
+        let restored = self.api.objects.pools[0].as_ref().map(|object| object.described.pool.terms.max_window_ms);
+        if restored == Some(self.pool.terms.max_window_ms) {
+            self.api.edit_pool(0, |object| object.described.pool = self.pool);
+        } else {
+            self.api.create_pool(0, self.pool, UnixMs(self.now()));
+        }
+        self.admin.has_meddled = true;
         self.admin.snapshot = Some(snapshot);
         // Windows may be out above a fence that the snapshot does not know, so the fence must be told of it.
         let lost_fence = self.admin.fence;
-        let is_lost = self.api.ledger().is_some_and(|ledger| ledger.fence < lost_fence);
+        let is_lost = self.api.ledger(0).is_some_and(|ledger| ledger.fence < lost_fence);
         self.report.reach(if is_lost { Branch::RestoredPastFence } else { Branch::Restored });
-        let fence = self.fence_pool(lost_fence);
-        self.api.objects.leases.clone().into_keys().for_each(|worker| self.fence_lease(worker, fence));
-        self.admin.lost_windows_end = self.admin.fence.0;
+        let fence = self.fence_pools(lost_fence);
+        self.api.objects.leases.clone().into_keys().for_each(|key| self.fence_lease(key, fence));
         self.check_whois();
         for pod in 0..self.pods.len() {
             match (self.pods[pod].life, self.api.has_pod(&self.pods[pod].holder.uid)) {
@@ -135,27 +113,32 @@ impl World<'_> {
 
     /// As when taking over another cluster's range: nothing was lost, and the leases get the fence one by one.
     pub(super) fn fence_while_serving(&mut self) {
-        if self.api.objects.pool.is_none() || !self.dice.one_in(2) {
+        if !self.dice.one_in(2) {
             return;
         }
-        let fence = self.fence_pool(UnixMs::default());
-        for &worker in self.api.objects.leases.keys() {
-            self.queue.after(self.dice.span(2_000), Event::FenceLease(worker, fence));
+        let fence = self.fence_pools(UnixMs::default());
+        for &key in self.api.objects.leases.keys() {
+            self.queue.after(self.dice.span(2_000), Event::FenceLease(key, fence));
         }
         self.disturb_for(2_000);
     }
 
-    fn fence_pool(&mut self, at_least: UnixMs) -> UnixMs {
-        let old_fence = self.api.ledger().map(|ledger| ledger.fence).unwrap_or_default();
-        let fence = beyond_every_window(self.date(), old_fence.max(at_least), self.pool.terms.max_window_ms);
-        self.api.edit_pool(|pool| pool.ledger.fence = fence);
+    /// The record first, and then every pool.
+    fn fence_pools(&mut self, at_least: UnixMs) -> UnixMs {
+        let mut record = self.api.record();
+        let of_pools = (0..POOL_NAMES.len()).filter_map(|pool| Some(self.api.ledger(pool)?.fence));
+        let old_fence = of_pools.chain(record.fences.values().copied()).fold(record.fence, UnixMs::max);
+        let fence = beyond_every_window(self.date(), old_fence.max(at_least), self.admin.max_window_ms);
+        record.raise_fence(None, fence);
+        _ = self.api.write_record(&record);
+        (0..POOL_NAMES.len()).for_each(|pool| self.api.edit_pool(pool, |pool| pool.described.ledger.fence = fence));
         self.admin.fence = self.admin.fence.max(fence);
         fence
     }
 
-    pub(super) fn fence_lease(&mut self, worker: WorkerId, fence: UnixMs) {
-        if self.api.ledger().is_some_and(|ledger| ledger.fence >= fence) {
-            self.api.edit_lease(worker, |lease| lease.spec.fence = lease.spec.fence.max(fence));
+    pub(super) fn fence_lease(&mut self, key: LeaseKey, fence: UnixMs) {
+        if self.api.ledger(key.0).is_some_and(|ledger| ledger.fence >= fence) {
+            self.api.edit_lease(key, |lease| lease.spec.fence = lease.spec.fence.max(fence));
         }
     }
 }

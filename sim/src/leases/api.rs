@@ -9,31 +9,42 @@ use snowlease_core::id::workers::WorkerId;
 use snowlease_core::lease::allocator::Ledger;
 use snowlease_core::lease::model::{Holder, Lease, Spec, Status, Version};
 use snowlease_core::lease::pool::Pool;
+use snowlease_core::lease::readiness::Described;
+use snowlease_core::lease::record::Record;
+use snowlease_core::time::UnixMs;
+
+/// A pool is known by its place here.
+pub const POOL_NAMES: [&str; 3] = ["a", "b", "c"];
+
+/// A pool and a worker ID.
+pub type LeaseKey = (usize, WorkerId);
 
 #[derive(Clone, Debug)]
 pub struct PoolObject {
-    /// Tells a pool from the one of the same name that was deleted.
-    pub uid: Version,
-    pub pool: Pool,
-    pub ready: bool,
-    pub ledger: Ledger,
+    pub described: Described,
+    /// Whether its spec has a slip that makes it impossible.
+    pub is_broken: bool,
 }
+
+pub type Pools = [Option<Rc<PoolObject>>; POOL_NAMES.len()];
 
 /// All that a snapshot holds.
 #[derive(Clone, Debug, Default)]
 pub struct Objects {
-    pub pool: Option<Rc<PoolObject>>,
-    pub leases: BTreeMap<WorkerId, Rc<Lease>>,
-    /// Oldest first.
-    pub pods: Vec<Rc<Holder>>,
+    pub pools: Pools,
+    pub record: Option<Rc<Record>>,
+    pub leases: BTreeMap<LeaseKey, Rc<Lease>>,
+    /// With their pools, oldest first.
+    pub pods: Vec<(usize, Rc<Holder>)>,
     revision: u64,
 }
 
 /// What watches are told.
 pub enum Change {
-    Lease { before: Option<Rc<Lease>>, after: Rc<Lease> },
-    LeaseDeleted { before: Rc<Lease>, version: Version },
-    Pool,
+    Lease { pool: usize, before: Option<Rc<Lease>>, after: Rc<Lease> },
+    LeaseDeleted { pool: usize, before: Rc<Lease>, version: Version },
+    Pools,
+    Record,
     Pods,
 }
 
@@ -75,74 +86,107 @@ impl Api {
     }
 
     pub fn has_pod(&self, uid: &str) -> bool {
-        self.objects.pods.iter().any(|pod| pod.uid == uid)
+        self.objects.pods.iter().any(|(_, pod)| pod.uid == uid)
     }
 
-    pub fn add_pod(&mut self, pod: Rc<Holder>) {
-        self.objects.pods.push(pod);
+    pub fn add_pod(&mut self, pool: usize, pod: Rc<Holder>) {
+        self.objects.pods.push((pool, pod));
         self.changes.push(Change::Pods);
     }
 
     pub fn remove_pod(&mut self, uid: &str) {
-        self.objects.pods.retain(|pod| pod.uid != uid);
+        self.objects.pods.retain(|(_, pod)| pod.uid != uid);
         self.changes.push(Change::Pods);
     }
 
-    pub fn create_pool(&mut self, pool: Pool) {
-        let uid = self.next_version();
-        let ledger = Ledger { version: uid, ..Ledger::default() };
-        self.objects.pool = Some(Rc::new(PoolObject { uid, pool, ready: true, ledger }));
-        self.changes.push(Change::Pool);
-    }
-
-    pub fn delete_pool(&mut self) {
-        self.objects.pool = None;
-        self.changes.push(Change::Pool);
-    }
-
-    pub fn edit_pool(&mut self, edit: impl FnOnce(&mut PoolObject)) {
+    pub fn create_pool(&mut self, index: usize, pool: Pool, created: UnixMs) {
         let version = self.next_version();
-        if let Some(pool) = self.objects.pool.as_mut().map(Rc::make_mut) {
+        let described = Described {
+            name: POOL_NAMES[index].into(),
+            uid: version.0.to_string(),
+            created,
+            pool,
+            allow_overlap: false,
+            lead_end: None,
+            ledger: Ledger { version, ..Ledger::default() },
+        };
+        self.objects.pools[index] = Some(Rc::new(PoolObject { described, is_broken: false }));
+        self.changes.push(Change::Pools);
+    }
+
+    pub fn delete_pool(&mut self, index: usize) {
+        self.objects.pools[index] = None;
+        self.changes.push(Change::Pools);
+    }
+
+    pub fn edit_pool(&mut self, index: usize, edit: impl FnOnce(&mut PoolObject)) {
+        let version = self.next_version();
+        if let Some(pool) = self.objects.pools[index].as_mut().map(Rc::make_mut) {
             edit(pool);
-            pool.ledger.version = version;
-            self.changes.push(Change::Pool);
+            pool.described.ledger.version = version;
+            self.changes.push(Change::Pools);
         }
     }
 
-    pub fn ledger(&self) -> Option<&Ledger> {
-        self.objects.pool.as_ref().map(|pool| &pool.ledger)
+    pub fn ledger(&self, pool: usize) -> Option<&Ledger> {
+        self.objects.pools[pool].as_ref().map(|pool| &pool.described.ledger)
     }
 
-    pub fn write_ledger(&mut self, ledger: &Ledger) -> Result<Ledger, Rejection> {
-        let stored = self.ledger().filter(|stored| stored.version == ledger.version).ok_or(Rejection::Conflict)?;
+    pub fn write_ledger(&mut self, pool: usize, ledger: &Ledger) -> Result<Ledger, Rejection> {
+        let stored = self.ledger(pool).filter(|stored| stored.version == ledger.version).ok_or(Rejection::Conflict)?;
         self.require(ledger.fence >= stored.fence, "the pool's floorMs can only rise")?;
         if stored != ledger {
-            self.edit_pool(|pool| pool.ledger = ledger.clone());
+            self.edit_pool(pool, |pool| pool.described.ledger = ledger.clone());
         }
-        self.ledger().cloned().ok_or(Rejection::Conflict)
+        self.ledger(pool).cloned().ok_or(Rejection::Conflict)
     }
 
-    pub fn create_lease(&mut self, worker: WorkerId, spec: &Spec) -> Result<Rc<Lease>, Rejection> {
-        if self.objects.leases.contains_key(&worker) {
+    pub fn record(&self) -> Record {
+        self.objects.record.as_deref().cloned().unwrap_or_default()
+    }
+
+    pub fn write_record(&mut self, record: &Record) -> Result<Record, Rejection> {
+        let stored = self.objects.record.as_deref();
+        if stored.map(|stored| stored.version).unwrap_or_default() != record.version {
             return Err(Rejection::Conflict);
         }
-        Ok(self.put(Lease { worker, version: Version(0), spec: spec.clone(), status: None }))
+        if stored != Some(record) {
+            self.objects.record = Some(Rc::new(Record { version: self.next_version(), ..record.clone() }));
+            self.changes.push(Change::Record);
+        }
+        Ok(self.record())
     }
 
-    pub fn write_spec(&mut self, worker: WorkerId, version: Version, spec: &Spec) -> Result<Rc<Lease>, Rejection> {
-        let stored = self.unchanged_since(worker, version, Writer::Operator)?;
+    pub fn delete_record(&mut self) {
+        self.objects.record = None;
+        self.changes.push(Change::Record);
+    }
+
+    pub fn leases_of(&self, pool: usize) -> impl Iterator<Item = &Rc<Lease>> {
+        self.objects.leases.iter().filter(move |((its, _), _)| *its == pool).map(|(_, lease)| lease)
+    }
+
+    pub fn create_lease(&mut self, key: LeaseKey, spec: &Spec) -> Result<Rc<Lease>, Rejection> {
+        if self.objects.leases.contains_key(&key) {
+            return Err(Rejection::Conflict);
+        }
+        Ok(self.put(key, Lease { worker: key.1, version: Version(0), spec: spec.clone(), status: None }))
+    }
+
+    pub fn write_spec(&mut self, key: LeaseKey, version: Version, spec: &Spec) -> Result<Rc<Lease>, Rejection> {
+        let stored = self.unchanged_since(key, version, Writer::Operator)?;
         self.require(spec.fence >= stored.spec.fence, "floorMs can only rise")?;
-        Ok(self.put(Lease { spec: spec.clone(), status: stored.status.clone(), ..*stored }))
+        Ok(self.put(key, Lease { spec: spec.clone(), status: stored.status.clone(), ..*stored }))
     }
 
     pub fn write_status(
         &mut self,
-        worker: WorkerId,
+        key: LeaseKey,
         version: Version,
         status: &Status,
         writer: Writer<'_>,
     ) -> Result<Rc<Lease>, Rejection> {
-        let stored = self.unchanged_since(worker, version, writer)?;
+        let stored = self.unchanged_since(key, version, writer)?;
         if let Writer::Pod(uid) = writer {
             self.require(stored.is_held_by(uid), "only the holder writes the status")?;
         }
@@ -154,27 +198,31 @@ impl Api {
             Some(old) => self.require(status.start >= old.mark, "a new token must start at or above the old markMs")?,
             None => {}
         }
-        Ok(self.put(Lease { spec: stored.spec.clone(), status: Some(status.clone()), ..*stored }))
+        Ok(self.put(key, Lease { spec: stored.spec.clone(), status: Some(status.clone()), ..*stored }))
     }
 
     /// An administrator's write, which no rule stops.
-    pub fn edit_lease(&mut self, worker: WorkerId, edit: impl FnOnce(&mut Lease)) {
-        if let Some(stored) = self.objects.leases.get(&worker) {
+    pub fn edit_lease(&mut self, key: LeaseKey, edit: impl FnOnce(&mut Lease)) {
+        if let Some(stored) = self.objects.leases.get(&key) {
             let mut lease = Lease::clone(stored);
             edit(&mut lease);
-            self.put(lease);
+            self.put(key, lease);
         }
     }
 
-    pub fn delete_lease(&mut self, worker: WorkerId) {
-        if let Some(before) = self.objects.leases.remove(&worker) {
+    pub fn delete_lease(&mut self, key: LeaseKey) {
+        if let Some(before) = self.objects.leases.remove(&key) {
             let version = self.next_version();
-            self.changes.push(Change::LeaseDeleted { before, version });
+            self.changes.push(Change::LeaseDeleted { pool: key.0, before, version });
         }
     }
 
-    fn unchanged_since(&self, worker: WorkerId, version: Version, writer: Writer<'_>) -> Result<Rc<Lease>, Rejection> {
-        let stored = self.objects.leases.get(&worker).ok_or(Rejection::Conflict)?;
+    pub fn delete_unchanged_lease(&mut self, key: LeaseKey, version: Version) -> Result<(), Rejection> {
+        self.unchanged_since(key, version, Writer::Operator).map(|_| self.delete_lease(key))
+    }
+
+    fn unchanged_since(&self, key: LeaseKey, version: Version, writer: Writer<'_>) -> Result<Rc<Lease>, Rejection> {
+        let stored = self.objects.leases.get(&key).ok_or(Rejection::Conflict)?;
         match writer {
             Writer::Pod(_) | Writer::Operator if stored.version == version => Ok(stored.clone()),
             _ => Err(Rejection::Conflict),
@@ -185,14 +233,14 @@ impl Api {
         if holds || !self.has_rules { Ok(()) } else { Err(Rejection::Rule(rule)) }
     }
 
-    fn put(&mut self, lease: Lease) -> Rc<Lease> {
+    fn put(&mut self, key: LeaseKey, lease: Lease) -> Rc<Lease> {
         let same = |stored: &&Rc<Lease>| stored.status == lease.status && stored.spec == lease.spec;
-        if let Some(stored) = self.objects.leases.get(&lease.worker).filter(same) {
+        if let Some(stored) = self.objects.leases.get(&key).filter(same) {
             return stored.clone();
         }
         let after = Rc::new(Lease { version: self.next_version(), ..lease });
-        let before = self.objects.leases.insert(after.worker, after.clone());
-        self.changes.push(Change::Lease { before, after: after.clone() });
+        let before = self.objects.leases.insert(key, after.clone());
+        self.changes.push(Change::Lease { pool: key.0, before, after: after.clone() });
         after
     }
 }

@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use snowlease_core::id::generator::{Refusal, Request, Run};
+use snowlease_core::id::layout::Layout;
 use snowlease_core::id::shard::{Gene, ShardKey};
 use snowlease_core::id::workers::WorkerId;
 use snowlease_core::lease::issuer::Issuer;
@@ -20,19 +21,30 @@ use crate::report::{Branch, Broken, trace};
 /// The timestamps of one answer's first and last ID.
 pub struct Span {
     pod: usize,
+    layout: Layout,
     worker: WorkerId,
     times: [UnixMs; 2],
 }
 
 /// The whole ticks that an issuer may yet use.
-fn unused(issuer: &Issuer) -> Option<(WorkerId, Range<UnixMs>)> {
+fn unused(issuer: &Issuer) -> Option<(Layout, WorkerId, Range<UnixMs>)> {
     let window = issuer.window().filter(|_| !issuer.is_stopping())?;
     let layout = window.terms.layout;
     let times = issuer.point()..layout.start_of(layout.tick_at(window.end)).min(layout.end());
-    (!times.is_empty()).then_some((window.worker, times))
+    (!times.is_empty()).then_some((layout, window.worker, times))
+}
+
+/// The time at which `ours` makes the tick that `theirs` makes at `time`, if the two differ only in their leads.
+fn in_our_time(time: UnixMs, theirs: &Layout, ours: &Layout) -> Option<UnixMs> {
+    ours.has_fields_of(theirs).then(|| time + (ours.epoch() - theirs.epoch()))
 }
 
 impl World<'_> {
+    fn layout_of(&self, pod: usize) -> Layout {
+        let window = self.pods[pod].sidecar.as_ref().and_then(|sidecar| sidecar.issuer.window());
+        window.map_or(self.pool.terms.layout, |window| window.terms.layout)
+    }
+
     pub(super) fn on_draw_due(&mut self, pod: usize) {
         if matches!(self.stage, Stage::Returning { .. }) {
             return;
@@ -54,7 +66,7 @@ impl World<'_> {
     }
 
     pub(super) fn draw(&mut self, pod: usize) {
-        let layout = self.pool.terms.layout;
+        let layout = self.layout_of(pod);
         let tick_full = layout.sequence_size().min(16);
         let is_greedy = self.pods[pod].sidecar.as_ref().is_some_and(|sidecar| sidecar.greed > 0);
         let count = match self.dice.between(0, 9) {
@@ -116,7 +128,7 @@ impl World<'_> {
     }
 
     fn receive(&mut self, pod: usize, run: Run, request: Request) {
-        let (layout, now) = (self.pool.terms.layout, UnixMs(self.now()));
+        let (layout, now) = (self.layout_of(pod), UnixMs(self.now()));
         let (must_increase, mut ends) = (layout.has_time_on_top(), None::<[i64; 2]>);
         for id in run {
             self.checker.record(pod, id, must_increase, self.report);
@@ -127,10 +139,10 @@ impl World<'_> {
         };
         let (worker, times) = (first.worker_id, [first.time, last.time]);
         trace!(self, "pod {pod} issues {ends:?}: worker {worker}, times {:?}", times.map(|time| time.0 - START_MS));
-        self.spans.push(Span { pod, worker, times });
+        self.spans.push(Span { pod, layout, worker, times });
 
         let Pod { holder, sidecar: Some(sidecar), life, .. } = &self.pods[pod] else { return };
-        let lease = self.api.objects.leases.get(&worker);
+        let lease = self.api.objects.leases.get(&(self.pods[pod].pool, worker));
         let is_on_reserve = sidecar.issuer.generator().is_some_and(|generator| generator.is_on_reserve(now));
         let has_successor =
             |other: &snowlease_core::lease::model::Holder| other.uid != holder.uid && *life == Life::Zombie;
@@ -148,13 +160,16 @@ impl World<'_> {
 
     pub(super) fn check_unused_window(&mut self, pod: usize) {
         let unused_of = |pod: &Pod| unused(&pod.sidecar.as_ref()?.issuer);
-        let Some((worker, ours)) = unused_of(&self.pods[pod]) else { return };
+        let Some((layout, worker, ours)) = unused_of(&self.pods[pod]) else { return };
         trace!(self, "pod {pod} may use worker {worker} in {:?}", ours.start.0 - START_MS..ours.end.0 - START_MS);
-        let has_issued =
-            |span: &&Span| span.worker == worker && span.times[0] < ours.end && ours.start <= span.times[1];
+        let meets = |theirs: &Layout, times: [UnixMs; 2]| match times.map(|time| in_our_time(time, theirs, &layout)) {
+            [Some(first), Some(last)] => first < ours.end && ours.start <= last,
+            _ => false,
+        };
+        let has_issued = |span: &&Span| span.worker == worker && meets(&span.layout, span.times);
         let may_issue = |&other: &usize| {
-            let theirs = unused_of(&self.pods[other]).filter(|(its, _)| other != pod && *its == worker);
-            theirs.is_some_and(|(_, theirs)| theirs.start < ours.end && ours.start < theirs.end)
+            let theirs = unused_of(&self.pods[other]).filter(|(_, its, _)| other != pod && *its == worker);
+            theirs.is_some_and(|(its, _, times)| meets(&its, [times.start, its.start_of(its.tick_at(times.end - 1))]))
         };
         let rival = self.spans.iter().find(has_issued).map(|span| span.pod);
         if let Some(rival) = rival.or_else(|| (0..self.pods.len()).find(may_issue)) {
@@ -170,7 +185,10 @@ impl World<'_> {
             return;
         }
         for span in self.spans.iter().skip(self.dice.of([0, 1, 2])).step_by(3) {
-            let Some(lease) = self.api.objects.leases.get(&span.worker) else { continue };
+            let lease = self.api.objects.leases.get(&(self.pods[span.pod].pool, span.worker));
+            let Some(lease) = lease.filter(|it| it.spec.terms.is_some_and(|terms| terms.layout == span.layout)) else {
+                continue;
+            };
             let time = self.dice.of(span.times);
             match lease.tenure_at(time) {
                 None => self.report.reach(Branch::WhoisDidNotKnow),

@@ -3,7 +3,8 @@
 //! Faults come at random times, and as *hazards*: right after a step of the process that they hit, where races are.
 
 use super::pod::Life;
-use super::{Event, World};
+use super::scenario::Company;
+use super::{Event, World, spoiler};
 use crate::report::trace;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +27,7 @@ pub enum PodFault {
     UpsetClocks,
     BreakWatch,
     Greed,
+    TurnDishonest,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,14 +39,15 @@ pub enum ClusterFault {
     ClearHolder,
     WildMark,
     EditPool,
-    FlipReadiness,
+    BreakOrMendPool,
     Restore,
     Fence,
     ReplacePool,
+    DeleteRecord,
 }
 
 impl PodFault {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::Crash,
         Self::CrashAndLoseCheckpoint,
         Self::Terminate,
@@ -58,12 +61,13 @@ impl PodFault {
         Self::UpsetClocks,
         Self::BreakWatch,
         Self::Greed,
+        Self::TurnDishonest,
     ];
 }
 
 impl ClusterFault {
     /// Those that are listed twice come twice as often.
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::Operator,
         Self::Operator,
         Self::Outage,
@@ -73,10 +77,11 @@ impl ClusterFault {
         Self::ClearHolder,
         Self::WildMark,
         Self::EditPool,
-        Self::FlipReadiness,
+        Self::BreakOrMendPool,
         Self::Restore,
         Self::Fence,
         Self::ReplacePool,
+        Self::DeleteRecord,
     ];
 }
 
@@ -86,7 +91,9 @@ impl World<'_> {
             return;
         }
         self.queue.after(self.dice.between(1, 2 * self.scenario.fault_every_ms), Event::Fault);
-        if self.dice.one_in(3) {
+        if self.scenario.company != Company::None && self.dice.one_in(2) {
+            self.rearrange_pools();
+        } else if self.dice.one_in(3) {
             if let Some(fault) = self.dice.among(&self.scenario.cluster_faults) {
                 self.strike_cluster(fault);
             }
@@ -161,6 +168,8 @@ impl World<'_> {
             }
             PodFault::BreakWatch => self.break_sidecar_watch(pod),
             PodFault::Greed => self.make_greedy(pod),
+            PodFault::TurnDishonest if self.dice.one_in(3) => self.spoil(pod, spoiler::TRIES),
+            PodFault::TurnDishonest => {}
         }
     }
 
@@ -170,11 +179,11 @@ impl World<'_> {
     }
 
     fn lose_mark_of(&mut self, pod: usize) {
-        let held = self.api.objects.leases.values().find(|lease| lease.is_held_by(&self.pods[pod].holder.uid));
-        if let Some(worker) = held.map(|lease| lease.worker) {
+        let held = self.api.objects.leases.iter().find(|(_, lease)| lease.is_held_by(&self.pods[pod].holder.uid));
+        if let Some(key) = held.map(|(key, _)| *key) {
             (0..self.operators.len()).for_each(|operator| self.strike_operator(operator));
             let keeps_spec = self.dice.one_in(2);
-            self.lose_mark(worker, keeps_spec);
+            self.lose_mark(key, keeps_spec);
         }
     }
 
@@ -223,22 +232,26 @@ impl World<'_> {
 
     fn strike_cluster(&mut self, fault: ClusterFault) {
         trace!(self, "FAULT {fault:?}");
-        let worker = self.dice.among(&self.api.objects.leases.keys().copied().collect::<Vec<_>>());
-        match (fault, worker) {
+        let key = self.dice.among(&self.api.objects.leases.keys().copied().collect::<Vec<_>>());
+        match (fault, key) {
             (ClusterFault::Operator, _) => {
                 let spared = self.dice.of([0, 1, 2]);
                 (0..self.operators.len()).filter(|&it| it != spared).for_each(|it| self.strike_operator(it));
             }
             (ClusterFault::Outage, _) => self.outage(),
             (ClusterFault::EditPool, _) => self.edit_pool(),
-            (ClusterFault::FlipReadiness, _) => self.api.edit_pool(|pool| pool.ready = !pool.ready),
+            (ClusterFault::BreakOrMendPool, _) => self.api.edit_pool(0, |pool| pool.is_broken = !pool.is_broken),
             (ClusterFault::Restore, _) => self.snapshot_or_restore(),
             (ClusterFault::Fence, _) => self.fence_while_serving(),
-            (ClusterFault::ReplacePool, _) => self.replace_pool(),
-            (ClusterFault::DeleteLease, Some(worker)) => self.lose_mark(worker, false),
-            (ClusterFault::WipeStatus, Some(worker)) => self.lose_mark(worker, true),
-            (ClusterFault::ClearHolder, Some(worker)) => self.api.edit_lease(worker, |lease| lease.spec.holder = None),
-            (ClusterFault::WildMark, Some(worker)) => self.write_wild_mark(worker),
+            (ClusterFault::ReplacePool, _) => self.delete_pool(0),
+            (ClusterFault::DeleteRecord, _) => self.lose_record(),
+            (ClusterFault::DeleteLease, Some(key)) => self.lose_mark(key, false),
+            (ClusterFault::WipeStatus, Some(key)) => self.lose_mark(key, true),
+            (ClusterFault::ClearHolder, Some(key)) => {
+                self.admin.has_meddled = true;
+                self.api.edit_lease(key, |lease| lease.spec.holder = None);
+            }
+            (ClusterFault::WildMark, Some(key)) => self.write_wild_mark(key),
             (_, None) => {}
         }
     }

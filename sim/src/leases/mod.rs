@@ -1,24 +1,26 @@
-//! One pool with its pods, its operators and an API server.
+//! Up to three pools with their pods, the operators and an API server.
 //!
 //! A run is a storm of [`faults`], then a calm in which [`liveness`] waits for every pod to serve, and then for every
 //! worker ID to return once the pods are gone.
 
 mod admin;
+mod answers;
 mod api;
 mod callers;
 mod faults;
 mod liveness;
 mod operator;
 mod pod;
+mod pools;
 mod scenario;
 mod sidecar;
+mod spoiler;
 
-use snowlease_core::id::workers::WorkerId;
 use snowlease_core::lease::model::{Failure, Lease};
 use snowlease_core::lease::pool::{Pool, PoolError};
 use snowlease_core::time::UnixMs;
 
-use self::api::{Api, Change, Rejection};
+use self::api::{Api, Change, LeaseKey, POOL_NAMES, Rejection};
 use self::scenario::Scenario;
 use crate::START_MS;
 use crate::checker::Checker;
@@ -36,9 +38,12 @@ enum Event {
     /// These reach the API server.
     PodRequest(Box<sidecar::Request>),
     OperatorRequest(Box<operator::Request>),
-    CreatePod,
-    CreatePool,
-    FenceLease(WorkerId, UnixMs),
+    /// In this pool.
+    CreatePod(usize),
+    CreatePool(usize),
+    FenceLease(LeaseKey, UnixMs),
+    /// A dishonest pod looks for a lease to spoil, this many more times.
+    Spoil(usize, u32),
     Fault,
     Probe,
 }
@@ -51,7 +56,8 @@ struct World<'a> {
     report: &'a mut Report,
     queue: Queue<Event>,
     scenario: Scenario,
-    /// As it was last configured, whether or not its object exists.
+    /// The first pool, which is the one that remains after the storm: as it was last configured, whether or not its
+    /// object exists.
     pool: Pool,
     api: Api,
     api_down_until: i64,
@@ -103,12 +109,12 @@ pub fn run(dice: &mut Dice, report: &mut Report) -> Result<(), PoolError> {
 impl World<'_> {
     fn begin(&mut self) {
         trace!(self, "{:?}", self.scenario);
-        self.api.create_pool(self.pool);
+        self.create_pool(0);
         for operator in 0..self.operators.len() {
             self.queue.after(self.dice.span(100), Event::Operator(operator, operator::Event::Start));
         }
         for _ in 0..self.scenario.pods {
-            self.queue.after(self.dice.span(self.scenario.scale_ms / 8), Event::CreatePod);
+            self.queue.after(self.dice.span(self.scenario.scale_ms / 8), Event::CreatePod(0));
         }
         self.queue.after(self.dice.span(self.scenario.fault_every_ms), Event::Fault);
         self.queue.after(self.scenario.storm_ms, Event::Probe);
@@ -126,9 +132,10 @@ impl World<'_> {
             Event::Operator(operator, event) => self.on_operator_event(operator, event),
             Event::PodRequest(request) => self.serve_pod(*request),
             Event::OperatorRequest(request) => self.serve_operator(*request),
-            Event::CreatePod => self.create_pod(),
-            Event::CreatePool => self.create_pool_again(),
-            Event::FenceLease(worker, fence) => self.fence_lease(worker, fence),
+            Event::CreatePod(pool) => self.create_pod(pool),
+            Event::CreatePool(pool) => self.create_pool(pool),
+            Event::Spoil(pod, times) => self.spoil(pod, times),
+            Event::FenceLease(key, fence) => self.fence_lease(key, fence),
             Event::Fault => self.next_fault(),
             Event::Probe => self.probe(),
         }
@@ -138,10 +145,12 @@ impl World<'_> {
         let mut changes = std::mem::take(&mut self.api.changes);
         for change in changes.drain(..) {
             match &change {
-                Change::Lease { after, .. } => trace!(self, "  {}", describe(after)),
-                Change::LeaseDeleted { before, .. } => trace!(self, "  lease {} is deleted", before.worker),
-                Change::Pool => trace!(self, "  the pool has {:?}", self.api.ledger()),
-                Change::Pods => {}
+                Change::Lease { pool, after, .. } => trace!(self, "  {}'s {}", POOL_NAMES[*pool], describe(after)),
+                Change::LeaseDeleted { pool, before, .. } => {
+                    trace!(self, "  {}'s lease {} is deleted", POOL_NAMES[*pool], before.worker);
+                }
+                Change::Record => trace!(self, "  the record has {}", pools::describe(&self.api.record())),
+                Change::Pools | Change::Pods => {}
             }
             self.tell_sidecars(&change);
             self.tell_operators(&change);

@@ -1,18 +1,20 @@
-//! An operator's rounds around its [`Allocator`], and the API server's answers to it.
+//! An operator's rounds around its [`Steward`].
 //!
-//! Its three watches lag independently, and what they bring is applied only between rounds. Where there are two,
-//! both act, as if leader election had failed.
+//! Its four watches lag independently. Where there are two operators, both act, as if leader election had failed.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
 use snowlease_core::clock::{IdClock, ServerDate};
-use snowlease_core::id::workers::WorkerId;
-use snowlease_core::lease::allocator::{self, Allocator, Call, Reply, Surroundings, Wait};
+use snowlease_core::lease::allocator::{Reply, Wait};
 use snowlease_core::lease::model::{Failure, Holder, Lease, Version};
-use snowlease_core::time::{Mono, UnixMs};
+use snowlease_core::lease::readiness::{Described, Reason, Unready};
+use snowlease_core::lease::record::Record;
+use snowlease_core::lease::steward::{Cluster, Planned, Steward};
+use snowlease_core::time::Mono;
 
-use super::api::{Change, PoolObject, Rejection, Writer};
+use super::answers::{Answer, Sent};
+use super::api::{Change, LeaseKey, POOL_NAMES, Pools};
 use super::{Ticket, World};
 use crate::START_MS;
 use crate::dice::Dice;
@@ -20,11 +22,14 @@ use crate::machine::Machine;
 use crate::network::Fate;
 use crate::report::{Branch, trace};
 
+/// As in the operator, rounds do not follow each other at once. A frozen clock would otherwise make a tight loop.
+const SHORTEST_REST_MS: i64 = 20;
+
 pub enum Event {
     Start,
     List { process: Ticket },
     Round { due: i64 },
-    Reply(Box<(Request, Reply)>),
+    Reply(Box<(Request, Result<Answer, Failure>)>),
 }
 
 pub struct Operator {
@@ -37,33 +42,34 @@ pub struct Operator {
 #[derive(Default)]
 struct Process {
     ticket: Ticket,
-    allocator: Allocator,
+    steward: Steward,
     clock: IdClock,
-    pool: Option<Rc<PoolObject>>,
-    pool_uid: Version,
-    pods: Vec<Rc<Holder>>,
+    pools: Vec<Described>,
+    broken: BTreeMap<String, Unready>,
+    pods: Vec<(usize, Rc<Holder>)>,
     is_watching: bool,
-    /// Of leases, the pool and pods, with the times at which they arrive.
-    notices: [VecDeque<(i64, Notice)>; 3],
+    /// Of leases, pools, pods and the record, with the times at which they arrive.
+    notices: [VecDeque<(i64, Notice)>; 4],
     next_round: Option<i64>,
     outstanding: usize,
-    has_failed: bool,
 }
 
 #[derive(Clone)]
 enum Notice {
-    Lease(Rc<Lease>),
-    LeaseDeleted(WorkerId, Version),
-    LeasesListed(Vec<Rc<Lease>>),
-    Pool(Option<Rc<PoolObject>>),
-    Pods(Vec<Rc<Holder>>),
+    Lease(usize, Rc<Lease>),
+    LeaseDeleted(LeaseKey, Version),
+    LeasesListed(BTreeMap<LeaseKey, Rc<Lease>>),
+    Pools(Pools),
+    Pods(Vec<(usize, Rc<Holder>)>),
+    Record(Rc<Record>),
+    RecordListed(Option<Rc<Record>>),
 }
 
 #[derive(Clone)]
 pub struct Request {
     operator: usize,
     process: Ticket,
-    call: Call,
+    call: Sent,
     sent: Mono,
     /// `None` if no reply gets back.
     back_ms: Option<i64>,
@@ -82,21 +88,28 @@ impl Operator {
 impl Process {
     fn apply(&mut self, notice: Notice) {
         match notice {
-            Notice::Lease(lease) => self.allocator.handle_lease(Rc::unwrap_or_clone(lease)),
-            Notice::LeaseDeleted(worker, version) => self.allocator.handle_lease_deleted(worker, version),
+            Notice::Lease(pool, lease) => self.steward.handle_lease(POOL_NAMES[pool], Rc::unwrap_or_clone(lease)),
+            Notice::LeaseDeleted((pool, worker), version) => {
+                self.steward.handle_lease_deleted(POOL_NAMES[pool], worker, version)
+            }
             Notice::LeasesListed(leases) => {
-                self.allocator.handle_leases_listed(leases.into_iter().map(Rc::unwrap_or_clone).collect());
+                let mut by_pool: BTreeMap<String, Vec<Lease>> = BTreeMap::new();
+                for ((pool, _), lease) in leases {
+                    by_pool.entry(POOL_NAMES[pool].into()).or_default().push(Rc::unwrap_or_clone(lease));
+                }
+                self.steward.handle_leases_listed(by_pool);
             }
             Notice::Pods(pods) => self.pods = pods,
-            Notice::Pool(pool) => {
-                if let Some(pool) = &pool {
-                    if std::mem::replace(&mut self.pool_uid, pool.uid) != pool.uid {
-                        self.allocator.handle_pool_replaced();
-                    }
-                    self.allocator.handle_ledger(pool.ledger.clone());
-                }
-                self.pool = pool;
+            Notice::Pools(pools) => {
+                let (broken, sound): (Vec<_>, Vec<_>) = pools.iter().flatten().partition(|pool| pool.is_broken);
+                self.pools = sound.into_iter().map(|pool| pool.described.clone()).collect();
+                self.broken = broken
+                    .into_iter()
+                    .map(|pool| (pool.described.name.clone(), Reason::Impossible.because("")))
+                    .collect();
             }
+            Notice::Record(record) => self.steward.handle_record(Rc::unwrap_or_clone(record)),
+            Notice::RecordListed(record) => self.steward.handle_record_listed(record.map(Rc::unwrap_or_clone)),
         }
     }
 }
@@ -147,9 +160,10 @@ impl World<'_> {
         let objects = &self.api.objects;
         process.is_watching = true;
         let lists = [
-            Notice::LeasesListed(objects.leases.values().cloned().collect()),
-            Notice::Pool(objects.pool.clone()),
+            Notice::LeasesListed(objects.leases.clone()),
+            Notice::Pools(objects.pools.clone()),
             Notice::Pods(objects.pods.clone()),
+            Notice::RecordListed(objects.record.clone()),
         ];
         process.notices = lists.map(|list| VecDeque::from([(now, list)]));
         self.round_by(operator, now);
@@ -157,9 +171,12 @@ impl World<'_> {
 
     pub(super) fn tell_operators(&mut self, change: &Change) {
         let (watch, notice) = match change {
-            Change::Lease { after, .. } => (0, Notice::Lease(after.clone())),
-            Change::LeaseDeleted { before, version } => (0, Notice::LeaseDeleted(before.worker, *version)),
-            Change::Pool => (1, Notice::Pool(self.api.objects.pool.clone())),
+            Change::Lease { pool, after, .. } => (0, Notice::Lease(*pool, after.clone())),
+            Change::LeaseDeleted { pool, before, version } => {
+                (0, Notice::LeaseDeleted((*pool, before.worker), *version))
+            }
+            Change::Pools => (1, Notice::Pools(self.api.objects.pools.clone())),
+            Change::Record => (3, self.api.objects.record.clone().map_or(Notice::RecordListed(None), Notice::Record)),
             Change::Pods => (2, Notice::Pods(self.api.objects.pods.clone())),
         };
         for operator in 0..self.operators.len() {
@@ -178,10 +195,9 @@ impl World<'_> {
         }
     }
 
-    /// Makes sure of a round at `due` or earlier. One that is under way ends by calling this.
+    /// Makes sure of a round at `due` or earlier.
     fn round_by(&mut self, operator: usize, due: i64) {
         if let Some(process) = &mut self.operators[operator].process
-            && process.outstanding == 0
             && process.next_round.is_none_or(|next| due < next)
         {
             process.next_round = Some(due);
@@ -198,32 +214,49 @@ impl World<'_> {
             }
         }
         let next_notice = process.notices.iter().filter_map(|notices| Some(notices.front()?.0)).min();
-        let time = process.clock.observe(machine.read(now)).time;
-        let pods: Vec<&Holder> = process.pods.iter().map(|pod| &**pod).collect();
-        let plan = process.pool.as_deref().map_or_else(Default::default, |PoolObject { pool, ready, .. }| {
-            let around = Surroundings { pool, ready: *ready, pods: &pods, admits_namespace: &|_| true, now: time };
-            process.allocator.poll_plan(&around)
+        let reading = machine.read(now);
+        let mut pods: BTreeMap<&str, Vec<&Holder>> = BTreeMap::new();
+        process.pods.iter().for_each(|(pool, pod)| pods.entry(POOL_NAMES[*pool]).or_default().push(pod));
+        let round = process.steward.poll_round(&Cluster {
+            pools: &process.pools,
+            broken: &process.broken,
+            pods: &pods,
+            admits: &|_, _| true,
+            takes_new_holders: true,
+            now: process.clock.observe(reading).time,
+            mono: reading.mono,
         });
-        (process.outstanding, process.has_failed) = (plan.calls.len(), false);
 
+        round.pools.iter().for_each(|planned| self.count_plan(planned));
+        let wake = round.wake_in_ms.map(|ms| now + ms.max(SHORTEST_REST_MS));
+        if let Some(due) = next_notice.into_iter().chain(wake).min() {
+            self.round_by(operator, due);
+        }
+        let calls =
+            round.errands.into_iter().map(Box::new).map(Sent::Errand).chain(round.record_call.map(Sent::Record));
+        calls.for_each(|call| self.send(operator, call));
+    }
+
+    fn count_plan(&mut self, Planned { plan, readiness, bar, .. }: &Planned) {
+        let reason = readiness.as_ref().err().map(|unready| unready.reason);
+        self.report.reach_if(Branch::PoolOverlapped, reason == Some(Reason::Overlap));
+        self.report.reach_if(Branch::PoolChangedLayout, reason == Some(Reason::LayoutChanged));
+        self.report.reach_if(Branch::WorkerIdBarred, !bar.by.is_empty() && reason.is_none());
         self.report.reach_if(Branch::OperatorSawWildMark, !plan.wild.is_empty());
         for (_, wait) in &plan.waiting {
             self.report.reach_if(Branch::WaitedForFullPool, matches!(wait, Wait::PoolFull { .. }));
             self.report.reach_if(Branch::WaitedForNamespaceCap, matches!(wait, Wait::NamespaceAtCap { .. }));
             self.report.reach_if(Branch::WaitedForReadyPool, matches!(wait, Wait::PoolNotReady));
+            self.report.reach_if(Branch::WaitedAsSpoiler, matches!(wait, Wait::LeftTooManyCooling { .. }));
         }
-        let wake = plan.wake.map(|wake| now + (wake - time).max(1));
-        if let Some(due) = next_notice.into_iter().chain(wake).min() {
-            self.round_by(operator, due);
-        }
-        plan.calls.into_iter().for_each(|call| self.send(operator, call));
     }
 
-    fn send(&mut self, operator: usize, call: Call) {
+    fn send(&mut self, operator: usize, call: Sent) {
         let now = self.now();
-        let Operator { machine, process: Some(process), .. } = &self.operators[operator] else { return };
+        let Operator { machine, process: Some(process), .. } = &mut self.operators[operator] else { return };
+        process.outstanding += 1;
         let fate = self.scenario.network.fate(now < machine.cut_off_until, self.dice);
-        trace!(self, "operator {operator} sends {}: {fate:?}", describe(&call));
+        trace!(self, "operator {operator} sends {}: {fate:?}", call);
         let request = Request { operator, process: process.ticket, call, sent: machine.read(now).mono, back_ms: None };
         match fate {
             Fate::Answered { there_ms, back_ms } => {
@@ -234,99 +267,48 @@ impl World<'_> {
                 if let Some(ms) = arrives_ms {
                     self.queue.after(ms, super::Event::OperatorRequest(Box::new(request.clone())));
                 }
-                let failure = Event::Reply(Box::new((request, Reply::Failed(Failure::Unknown))));
+                let failure = Event::Reply(Box::new((request, Err(Failure::Unknown))));
                 self.queue.after(fails_ms, super::Event::Operator(operator, failure));
             }
         }
     }
 
     pub(super) fn serve_operator(&mut self, request: Request) {
-        let (date, operator) = (self.date(), request.operator);
-        let reply = match self.answer(&request.call, date) {
-            Ok(reply) => reply,
-            Err(rejection) => Reply::Failed(self.failure_of(rejection)),
-        };
+        let (answer, operator) = (self.answer(&request.call), request.operator);
         self.report
             .reach_if(Branch::OperatorWriteLandedLate, request.back_ms.is_none() && !self.api.changes.is_empty());
-        self.count_call(&request.call, &reply, date);
         if let Some(ms) = request.back_ms {
-            self.queue.after(ms, super::Event::Operator(operator, Event::Reply(Box::new((request, reply)))));
+            self.queue.after(ms, super::Event::Operator(operator, Event::Reply(Box::new((request, answer)))));
         }
         self.operator_hazard(operator);
     }
 
-    fn answer(&mut self, call: &Call, date: UnixMs) -> Result<Reply, Rejection> {
-        let found = |lease: Rc<Lease>| Reply::Lease(Box::new(Rc::unwrap_or_clone(lease)), date);
-        let api = &mut self.api;
-        Ok(match call {
-            _ if self.queue.now() < self.api_down_until => Reply::Failed(Failure::Unknown),
-            Call::CreateLease { worker, spec } => found(api.create_lease(*worker, spec)?),
-            Call::ReadLease { worker } => api.objects.leases.get(worker).cloned().map_or(Reply::NoLease, found),
-            Call::WriteSpec { worker, version, spec, .. } => found(api.write_spec(*worker, *version, spec)?),
-            Call::WriteStatus { worker, version, status } => {
-                found(api.write_status(*worker, *version, status, Writer::Operator)?)
-            }
-            Call::ReadPod { holder, .. } => Reply::Pod { alive: api.has_pod(&holder.uid) },
-            Call::ReadLedger { .. } => Reply::Ledger(api.ledger().cloned().ok_or(Rejection::Conflict)?),
-            Call::WriteLedger { ledger, .. } => Reply::Ledger(api.write_ledger(ledger)?),
-        })
-    }
-
-    fn count_call(&mut self, call: &Call, reply: &Reply, date: UnixMs) {
-        let was_blank =
-            |change: &Change| matches!(change, Change::Lease { before: Some(old), .. } if old.status.is_none());
-        let branch = match (call, reply) {
-            (Call::WriteLedger { .. }, Reply::Failed(Failure::Conflict)) => Branch::LedgerSwapLost,
-            (Call::WriteSpec { .. }, Reply::Failed(Failure::Conflict)) => Branch::StaleCacheRefused,
-            (_, Reply::Failed(_)) => return,
-            (Call::WriteLedger { never_opened, .. }, _) if never_opened.is_empty() => Branch::LedgerRelearned,
-            (Call::CreateLease { spec, .. }, _) if spec.holder.is_none() => Branch::DeletedLeaseMadeAgain,
-            (Call::WriteStatus { status, .. }, Reply::Lease(lease, _)) if self.api.changes.iter().any(was_blank) => {
-                let is_far = status.mark > date.max(lease.spec.fence) + self.pool.terms.max_window_ms;
-                if is_far { Branch::LostMarkReplaced } else { Branch::FirstMarkWritten }
-            }
-            (_, Reply::Pod { alive: true }) => Branch::UnwatchedHolderWasAlive,
-            (Call::WriteSpec { change, .. }, _) => match change {
-                allocator::Change::Assign => return,
-                allocator::Change::Reclaim => Branch::Reclaimed,
-                allocator::Change::GivenUp => Branch::GivenUpLeaseCleared,
-                allocator::Change::OutOfRange => Branch::OutOfRangeLeaseCleared,
-                allocator::Change::Terms => Branch::TermsUpdated,
-            },
-            _ => return,
-        };
-        self.report.reach(branch);
-    }
-
-    fn on_operator_reply(&mut self, request: Request, reply: Reply) {
+    fn on_operator_reply(&mut self, request: Request, answer: Result<Answer, Failure>) {
         let (now, operator) = (self.now(), request.operator);
         let Operator { machine, process: Some(process), .. } = &mut self.operators[operator] else { return };
         let reading = machine.read(now);
-        match &reply {
-            Reply::Lease(_, date) => {
-                process.clock.hear(ServerDate { date: *date, sent: request.sent, received: reading.mono });
-            }
-            Reply::Failed(_) => process.has_failed = true,
-            _ => {}
+        if let Ok(Answer::Errand(Reply::Lease(_, date)) | Answer::Record(_, date)) = answer {
+            process.clock.hear(ServerDate { date, sent: request.sent, received: reading.mono });
         }
-        match process.allocator.handle_reply(request.call, reply, process.clock.observe(reading).time) {
+        let (steward, time) = (&mut process.steward, process.clock.observe(reading).time);
+        let failure = answer.as_ref().err().copied().unwrap_or(Failure::Unknown);
+        let next = match (request.call, answer) {
+            (Sent::Errand(errand), answer) => {
+                let reply = if let Ok(Answer::Errand(reply)) = answer { reply } else { Reply::Failed(failure) };
+                steward.handle_reply(*errand, reply, time, reading.mono).map(Box::new).map(Sent::Errand)
+            }
+            (Sent::Record(call), answer) => {
+                let reply =
+                    if let Ok(Answer::Record(record, date)) = answer { Ok((record, date)) } else { Err(failure) };
+                steward.handle_record_reply(call, reply, reading.mono).map(Sent::Record)
+            }
+        };
+        process.outstanding -= 1;
+        match next {
             Some(call) => self.send(operator, call),
-            None => {
-                process.outstanding -= 1;
-                let pause_ms =
-                    if process.has_failed { self.dice.span(self.scenario.scale_ms.min(20_000) / 2) } else { 0 };
-                self.round_by(operator, now + pause_ms);
-            }
+            // A round may begin while calls are out, and must once none is.
+            None if process.outstanding == 0 || self.dice.one_in(4) => self.round_by(operator, now),
+            None => {}
         }
-    }
-}
-
-fn describe(call: &Call) -> String {
-    match call {
-        Call::CreateLease { worker, .. } => format!("CreateLease {worker}"),
-        Call::WriteSpec { worker, version, change, .. } => format!("{change:?} {worker} v{}", version.0),
-        Call::WriteStatus { worker, version, .. } => format!("WriteStatus {worker} v{}", version.0),
-        Call::ReadPod { holder, .. } => format!("ReadPod {}", holder.uid),
-        Call::ReadLease { .. } | Call::ReadLedger { .. } | Call::WriteLedger { .. } => format!("{call:?}"),
     }
 }

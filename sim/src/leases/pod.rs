@@ -36,6 +36,9 @@ pub enum Life {
 
 pub struct Pod {
     pub holder: Rc<Holder>,
+    pub pool: usize,
+    /// Whether another takes its place when it goes.
+    pub is_replaced: bool,
     pub machine: Machine,
     pub life: Life,
     pub checkpoint: Option<Checkpoint>,
@@ -73,21 +76,29 @@ impl World<'_> {
     }
 
     /// A pod's UID is its place in the list.
-    pub(super) fn create_pod(&mut self) {
+    pub(super) fn create_pod(&mut self, pool: usize) {
         if !self.is_storm() {
             return;
         }
         let pod = self.pods.len();
         let namespace = if self.pool.max_per_namespace.is_some() { self.dice.of(["a", "b"]) } else { "" };
         let holder = Rc::new(Holder { uid: pod.to_string(), namespace: namespace.to_owned(), ..Holder::default() });
-        trace!(self, "pod {pod} is created");
-        self.api.add_pod(holder.clone());
+        trace!(self, "pod {pod} is created in {}", super::api::POOL_NAMES[pool]);
+        self.api.add_pod(pool, holder.clone());
         let mut machine = Machine::new(self.now(), self.dice);
         if self.dice.one_in(10) {
             let upset = machine.upset_clocks(self.now(), self.dice);
             trace!(self, "pod {pod}'s clocks {upset}");
         }
-        self.pods.push(Pod { holder, machine, life: Life::Running, checkpoint: None, sidecar: None });
+        self.pods.push(Pod {
+            holder,
+            pool,
+            is_replaced: true,
+            machine,
+            life: Life::Running,
+            checkpoint: None,
+            sidecar: None,
+        });
         self.start_soon(pod);
     }
 
@@ -163,7 +174,9 @@ impl World<'_> {
     fn replace_object(&mut self, pod: usize) {
         if self.api.has_pod(&self.pods[pod].holder.uid) {
             self.api.remove_pod(&self.pods[pod].holder.uid);
-            self.queue.after(self.dice.span(1_000), super::Event::CreatePod);
+            if self.pods[pod].is_replaced {
+                self.queue.after(self.dice.span(1_000), super::Event::CreatePod(self.pods[pod].pool));
+            }
         }
     }
 

@@ -11,6 +11,8 @@ use crate::START_MS;
 use crate::dice::Dice;
 use crate::network::Network;
 
+pub const MOST_LEAD_IN_HALF_WINDOWS: i64 = 4;
+
 #[derive(Debug)]
 pub struct Scenario {
     pub settings: Settings,
@@ -31,6 +33,19 @@ pub struct Scenario {
     pub skew_ms: i64,
     /// Whether the CEL rules and the admission policy apply.
     pub has_rules: bool,
+    pub company: Company,
+}
+
+/// What other pools an administrator makes, and how the first may come back after its deletion.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Company {
+    None,
+    /// They differ in their ranges and windows.
+    SameLayout,
+    /// And in their leads.
+    OtherLeads,
+    /// And in their fields.
+    OtherLayouts,
 }
 
 impl Scenario {
@@ -82,6 +97,11 @@ impl Scenario {
             },
             skew_ms: dice.of([0, 0, 0, 0, 0, 2_000, 10_000, 50_000]),
             has_rules: dice.one_in(2),
+            company: if dice.one_in(3) {
+                dice.of([Company::SameLayout, Company::OtherLeads, Company::OtherLeads, Company::OtherLayouts])
+            } else {
+                Company::None
+            },
         }
     }
 
@@ -89,16 +109,35 @@ impl Scenario {
         self.settings.check(UnixMs(START_MS))
     }
 
+    /// For a pool that is created during the storm.
+    pub fn other_settings(&self, dice: &mut Dice) -> Settings {
+        let mut settings = self.settings.clone();
+        choose_range(&mut settings, dice);
+        choose_policies(&mut settings, self.scale_ms, dice);
+        settings.max_window = in_ms(self.scale_ms * dice.of([1, 2]));
+        if self.company >= Company::OtherLeads {
+            settings.lead = in_ms(dice.of([0, 0, 1, 2, MOST_LEAD_IN_HALF_WINDOWS]) * self.scale_ms / 2);
+        }
+        if self.company == Company::OtherLayouts && dice.one_in(2) {
+            settings.fields = Some(dice.of(["t24 w4 s1", "t24 w3 s2", "t24 s1 w4"]).into());
+        }
+        settings
+    }
+
     /// An administrator's edit of what may be edited.
     pub fn edit_pool(&mut self, dice: &mut Dice) {
         if dice.one_in(2) {
             choose_policies(&mut self.settings, self.scale_ms * dice.of([1, 1, 2]), dice);
         } else {
-            let first_worker = dice.between(0, 3);
-            self.settings.min_worker = Some(first_worker);
-            self.settings.max_worker = Some(first_worker + dice.between(0, 4));
+            choose_range(&mut self.settings, dice);
         }
     }
+}
+
+pub fn choose_range(settings: &mut Settings, dice: &mut Dice) {
+    let first_worker = dice.between(0, 3);
+    settings.min_worker = Some(first_worker);
+    settings.max_worker = Some(first_worker + dice.of([0, 0, 1, 2, 4]));
 }
 
 fn choose_policies(settings: &mut Settings, window_ms: i64, dice: &mut Dice) {

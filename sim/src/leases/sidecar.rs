@@ -178,7 +178,7 @@ impl World<'_> {
 
     pub(super) fn serve_pod(&mut self, request: Request) {
         let Request { pod, call, write, back_ms } = request;
-        let (date, holder) = (self.date(), self.pods[pod].holder.clone());
+        let (date, holder, pool) = (self.date(), self.pods[pod].holder.clone(), self.pods[pod].pool);
         let is_awaited = self.pods[pod].sidecar.as_ref().is_some_and(|sidecar| sidecar.awaits(call).is_some());
         let reply = match &write {
             _ if self.now() < self.api_down_until => Reply::Failed(Failure::Unknown),
@@ -188,12 +188,17 @@ impl World<'_> {
                 {
                     *watch = Watch::Open;
                 }
-                let held = self.api.objects.leases.values().filter(|lease| lease.is_held_by(&holder.uid));
+                let held = self.api.leases_of(pool).filter(|lease| lease.is_held_by(&holder.uid));
                 Reply::Read(held.map(|lease| Lease::clone(lease)).collect(), date)
             }
             Some(write) => {
-                let before = self.api.objects.leases.get(&write.worker).cloned();
-                match self.api.write_status(write.worker, write.version, &write.status, Writer::Pod(&holder.uid)) {
+                let before = self.api.objects.leases.get(&(pool, write.worker)).cloned();
+                match self.api.write_status(
+                    (pool, write.worker),
+                    write.version,
+                    &write.status,
+                    Writer::Pod(&holder.uid),
+                ) {
                     Ok(lease) => {
                         trace!(self, "pod {pod}'s {:?} lands", write.purpose);
                         self.count_landing(write, before.as_deref(), is_awaited);
@@ -270,9 +275,9 @@ impl World<'_> {
     pub(super) fn tell_sidecars(&mut self, change: &Change) {
         let holder_of = |lease: &Lease| lease.spec.holder.as_ref().and_then(|holder| holder.uid.parse::<usize>().ok());
         let (before, after) = match change {
-            Change::Lease { before, after } => (before.as_deref(), Some(&**after)),
+            Change::Lease { before, after, .. } => (before.as_deref(), Some(&**after)),
             Change::LeaseDeleted { before, .. } => (Some(&**before), None),
-            Change::Pool | Change::Pods => return,
+            Change::Pools | Change::Record | Change::Pods => return,
         };
         let holder = after.and_then(holder_of);
         if let Some((lease, former)) = before.zip(before.and_then(holder_of)).filter(|(_, pod)| Some(*pod) != holder) {

@@ -2,7 +2,7 @@
 //!
 //! A few guards are not code but conditions of the promise. Their edits are to the simulated world.
 
-use snowlease_sim::Broken::{self, Duplicate, Floor, Order, Overlap, Silent, Stall, Waste, Whois};
+use snowlease_sim::Broken::{self, Drain, Duplicate, Floor, Order, Overlap, Silent, Stall, Waste, Whois};
 
 pub struct Guard {
     pub name: &'static str,
@@ -19,6 +19,8 @@ pub struct Edit {
 }
 
 const ALLOCATOR: &str = "core/src/lease/allocator/mod.rs";
+const AMENDMENT: &str = "core/src/lease/steward/amendment.rs";
+const RECORD: &str = "core/src/lease/record.rs";
 const FIRST_MARKS: &str = "core/src/lease/allocator/first_marks.rs";
 const GENERATOR: &str = "core/src/id/generator.rs";
 const ISSUER: &str = "core/src/lease/issuer.rs";
@@ -53,10 +55,10 @@ guards! {
         API: "«stored.version == version»" => "stored.version == version || writer == Writer::Operator",
     }
     PHASE_PUT, Duplicate, "The operator writes a phase with its cached mark, whatever has changed." {
-        API: "self.unchanged_since(worker, «version», writer)" => "
+        API: "self.unchanged_since(key, «version», writer)" => "
             let same = |lease: &&Rc<Lease>| lease.status.as_ref().is_some_and(|old| old.token == status.token);
             let is_phase = writer == Writer::Operator && !status.token.is_empty();
-            self.objects.leases.get(&worker).filter(same).filter(|_| is_phase).map_or(version, |lease| lease.version)",
+            self.objects.leases.get(&key).filter(same).filter(|_| is_phase).map_or(version, |lease| lease.version)",
     }
     OPEN_BLANK, Duplicate, "A sidecar opens a lease that has no status." {
         KEEPER: "status: «lease.status.as_ref()?»" => "
@@ -135,30 +137,52 @@ guards! {
     NO_CUT, Duplicate, "A release leaves the checkpoint's window whole." {
         ISSUER: "«generator.window().end.min(point)»" => "generator.window().end",
     }
-    STALE_COUNT, Duplicate, "The operator's cached record decides that a worker ID is new." {
+    STALE_COUNT, Duplicate, "The operator's cached ledger decides that a worker ID is new." {
         FIRST_MARKS: "insert(lease.worker, «Progress::Seen(blank)»)" => "
-            let judged = Progress::Judged { blank, fence: self.fence(), never_opened: true };
-            if self.was_opened(lease.worker) { Progress::Seen(blank) } else { judged }",
+            let permit = Permit { never_opened: true, not_before: date, fence: self.fence(), max_window_ms: 0 };
+            let was_opened = self.recorded().contains(lease.worker) || self.found.contains(lease.worker);
+            if was_opened { Progress::Seen(blank) } else { Progress::Judged(blank, permit) }",
     }
     COUNT_LAST, Duplicate, "A first mark is written before its worker ID is recorded." {
-        FIRST_MARKS: "«never_opened.iter().for_each(|blank| ledger.opened.insert(blank.worker))»" =>
-            "self.judge(never_opened.clone(), true)",
+        "core/src/lease/steward/mod.rs": "if «is_stored && record == self.record» {" => "!permits.0.is_empty()",
     }
     COUNT_FIRST, Duplicate, "A swap of the record counts for a lease that is seen blank only later." {
         FIRST_MARKS: "insert(lease.worker, «Progress::Seen(blank)»)" => "
             match self.progress.get(&lease.worker) {
-                Some(&Progress::Judged { fence, never_opened: true, .. }) => {
-                    Progress::Judged { blank, fence, never_opened: true }
-                }
+                Some(&Progress::Judged(_, permit)) if permit.never_opened => Progress::Judged(blank, permit),
                 _ => Progress::Seen(blank),
             }",
     }
     DATE_EARLY, Duplicate, "A lost mark goes by the Date of an earlier reply." {
         FIRST_MARKS: "found_fence: UnixMs," => "earlier_date: Option<UnixMs>,",
-        FIRST_MARKS: "«lease.status.is_none()» && self.seen" => "
-            self.earlier_date.get_or_insert(date);
-            lease.status.is_none()",
-        FIRST_MARKS: "beyond_every_window(«blank.date», fence" => "self.earlier_date.unwrap_or(blank.date)",
+        FIRST_MARKS: "lease: &Lease, date: UnixMs) {" => "
+            let earlier_date = *self.earlier_date.get_or_insert(date);
+            let date = if crate::is_without(\"DATE_EARLY\") { earlier_date } else { date };",
+    }
+    OLDER_WINS, Duplicate, "Of two pools that overlap the older is ready, and may open what the other has opened." {
+        RECORD: "(«ours.allow_overlap || theirs.allow_overlap»)" => "true",
+        "core/src/lease/readiness.rs": "entry.and_then(|entry| «entry.worker_ids.as_ref()»)" => "None",
+    }
+    NO_BAR, Duplicate, "Overlap goes by the pools' present ranges, and not by what they have opened." {
+        RECORD: "(«ours.allow_overlap || theirs.allow_overlap»)" => "true",
+    }
+    NO_LEAD, Duplicate, "A worker ID changes hands by the clock, whatever the two pools' leads are." {
+        "core/src/lease/overlap.rs": "return «our_first > their_last»;" => "from >= until",
+    }
+    CLOSE_EARLY, Duplicate, "A worker ID whose lease is gone is closed at the present time." {
+        AMENDMENT: "«beyond_every_window(date, basis.fence, entry.max_window_ms)»" => "date",
+    }
+    STALE_CLAIM, Duplicate, "The operator's cached record decides that a worker ID is not barred." {
+        AMENDMENT: "«!record.bar(entry, &worker, not_before).workers.is_empty()»" => "false",
+    }
+    RECORD_NO_CAS, Duplicate, "The record is written with no resourceVersion." {
+        API: "«stored.map(|stored| stored.version).unwrap_or_default() != record.version»" => "false",
+    }
+    ENDLESS_SPOIL, Drain, "A pod gets another lease however many it has left cooling." {
+        "core/src/lease/allocator/assign.rs": "«left_cooling >= MOST_LEFT_COOLING»" => "false",
+    }
+    HIDDEN_SPOIL, Drain, "A lease forgets a holder that moved its mark and showed no window." {
+        LEASE: "or_else(|| «self.empty_tenure()»)" => "None",
     }
     SHORTENED, Duplicate, "A lost mark's replacement has no margin for skew between API servers." {
         LEASE: "max_window_ms + «SKEW_MARGIN_MS»" => "0",
@@ -167,14 +191,11 @@ guards! {
         "sim/src/leases/mod.rs": "let time = «self.now()» +" =>
             "self.now() - if self.now() > START_MS + self.scenario.storm_ms / 2 { 120_000 } else { 0 }",
     }
-    POOL_GONE, Duplicate, "A pool is deleted with its leases, and made again at once." {
-        ADMIN: "«(self.admin.lost_windows_end - self.now()).max(1)»" => "1",
-    }
     NO_FENCE, Duplicate, "A snapshot is restored with no fence." {
-        ADMIN: "«self.fence_pool(lost_fence)»" => "UnixMs(0)",
+        ADMIN: "«self.fence_pools(lost_fence)»" => "UnixMs(0)",
     }
     LOST_FLOOR, Duplicate, "A snapshot from before a fence is restored, and the new fence is not told the old floor." {
-        ADMIN: "«self.fence_pool(lost_fence)»" => "self.fence_pool(UnixMs(0))",
+        ADMIN: "«self.fence_pools(lost_fence)»" => "self.fence_pools(UnixMs(0))",
     }
     SEGMENT_NO_CAS, Duplicate, "A sequence's count is written with no resourceVersion." {
         COUNTER_API: "«*version != counter.version»" => "false",

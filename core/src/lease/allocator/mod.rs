@@ -4,7 +4,8 @@
 //! compare-and-swap, so a stale cache or a second operator wastes calls and harms nothing. Holders and phases serve order
 //! and truthful timestamps; only [`first_marks`] bears on uniqueness.
 //!
-//! A driver runs rounds: [`Allocator::poll_plan`], then each call with its follow-ups from [`Allocator::handle_reply`].
+//! The [steward](crate::lease::steward) runs rounds: [`Allocator::poll_plan`], then each call with its follow-ups from
+//! [`Allocator::handle_reply`].
 
 mod assign;
 mod first_marks;
@@ -13,8 +14,9 @@ mod second_leases;
 
 use std::collections::{BTreeMap, HashSet};
 
+pub use assign::MOST_LEFT_COOLING;
 use first_marks::FirstMarks;
-pub use round::{Blank, Call, Change, Ledger, Plan, ROUND_LIMIT, Reply, Surroundings, Wait};
+pub use round::{Blank, Call, Change, Ledger, Permit, Plan, ROUND_LIMIT, Reply, Surroundings, Wait};
 
 use crate::id::workers::WorkerId;
 use crate::lease::model::{Failure, Lease, OPENABLE_AHEAD_MS, Phase, Spec, Status, Version};
@@ -68,6 +70,21 @@ impl Allocator {
         self.first_marks.handle_ledger(ledger);
     }
 
+    /// Takes the pool's fence as the record of all pools has it.
+    pub fn handle_fence(&mut self, fence: UnixMs) {
+        self.first_marks.handle_fence(fence);
+    }
+
+    /// The highest fence that is known.
+    pub fn fence(&self) -> UnixMs {
+        self.first_marks.fence()
+    }
+
+    /// Takes the answer to one of a plan's claims: `None` if the worker ID is barred.
+    pub fn handle_permit(&mut self, blank: Blank, permit: Option<Permit>) {
+        self.first_marks.handle_permit(blank, permit);
+    }
+
     /// Starts afresh for a pool that was deleted and made again. The leases that are left remain known.
     pub fn handle_pool_replaced(&mut self) {
         self.first_marks = FirstMarks::default();
@@ -83,23 +100,28 @@ impl Allocator {
     pub fn poll_plan(&mut self, around: &Surroundings<'_>) -> Plan {
         let mut plan = Plan::default();
         // A round has room for only so many calls. First marks go first, since nobody can use a lease without one.
-        self.first_marks.plan(&self.leases, around, &mut plan);
+        if around.pool.is_some() {
+            self.first_marks.plan(&self.leases, around, &mut plan);
+        }
 
         let watched: HashSet<&str> = around.pods.iter().map(|pod| pod.uid.as_str()).collect();
         let fence = self.first_marks.fence();
-        let mut cooling = None;
+        let (mut cooling, mut barred) = (None, around.barred.len());
         for lease in self.leases.values() {
             let phase = lease.phase_at(around.now, fence);
             if phase == Phase::Cooling && lease.status.is_some() {
                 cooling.get_or_insert(lease.worker);
             }
-            if around.pool.has_worker(lease.worker) {
+            if around.pool.is_some_and(|pool| pool.has_worker(lease.worker)) {
+                let is_barred = around.barred.contains(lease.worker);
                 plan.held += usize::from(phase == Phase::Held);
-                plan.cooling += usize::from(phase == Phase::Cooling);
+                plan.cooling += usize::from(phase == Phase::Cooling && !is_barred);
+                barred -= usize::from(phase == Phase::Held && is_barred);
             }
             self.tend(lease, phase, &watched, around, &mut plan);
         }
-        plan.free = around.pool.capacity() - plan.held - plan.cooling;
+        plan.cooling += barred;
+        plan.free = around.pool.map_or(0, |pool| pool.capacity() - plan.held - plan.cooling);
 
         second_leases::plan(&self.leases, &mut plan);
         assign::plan(&self.leases, &self.first_marks, around, &mut plan);
@@ -124,9 +146,11 @@ impl Allocator {
         // Any write to a blank lease would void the first mark that is on its way.
         let Some(status) = &lease.status else { return };
         let Lease { worker, version, .. } = *lease;
-        let terms = around.pool.terms;
         let fence = self.first_marks.fence().max(lease.spec.fence);
-        let wild = lease.has_wild_mark(around.now, fence, terms.max_window_ms);
+        // A pool that was made again may have a shorter limit than the one under which the mark was written.
+        let limits =
+            around.pool.map(|pool| pool.terms).into_iter().chain(lease.spec.terms).map(|terms| terms.max_window_ms);
+        let wild = limits.max().is_some_and(|max_window_ms| lease.has_wild_mark(around.now, fence, max_window_ms));
         plan.wild.extend(wild.then_some(worker));
         if phase == Phase::Cooling {
             plan.wake_at(status.mark);
@@ -144,12 +168,13 @@ impl Allocator {
             if lease.is_given_up() && !wild {
                 return plan.call(|| write(lease.vacated(), Change::GivenUp));
             }
-            if !around.pool.has_worker(worker) && !wild {
+            if around.pool.is_some_and(|pool| !pool.has_worker(worker)) && !wild {
                 return plan.call(|| write(lease.vacated(), Change::OutOfRange));
             }
             // Sidecars read only their lease, so the pool's terms and fence reach them through it.
-            if around.ready && (lease.spec.terms, lease.spec.fence) != (Some(terms), fence) {
-                return plan.call(|| write(Spec { terms: Some(terms), fence, ..lease.spec.clone() }, Change::Terms));
+            let terms = around.pool.map(|pool| pool.terms);
+            if around.ready && (lease.spec.terms, lease.spec.fence) != (terms, fence) {
+                return plan.call(|| write(Spec { terms, fence, ..lease.spec.clone() }, Change::Terms));
             }
         }
 
@@ -174,7 +199,7 @@ impl Allocator {
                 self.handle_lease(*lease);
                 None
             }
-            (Call::ReadLease { worker }, Reply::NoLease) => {
+            (Call::ReadLease { worker } | Call::DeleteLease { worker, .. }, Reply::NoLease) => {
                 self.forget(worker);
                 None
             }
@@ -189,13 +214,16 @@ impl Allocator {
                 Some(Call::WriteSpec { worker, version: lease.version, spec: lease.vacated(), change: Change::Reclaim })
             }
             (Call::ReadLedger { blanks }, Reply::Ledger(ledger)) => self.first_marks.handle_ledger_read(blanks, ledger),
-            (Call::WriteLedger { never_opened, .. }, Reply::Ledger(ledger)) => {
-                self.first_marks.handle_ledger_written(never_opened, ledger);
+            (Call::WriteLedger { added, .. }, Reply::Ledger(ledger)) => {
+                self.first_marks.handle_ledger_written(added, ledger);
                 None
             }
             // The cache was stale, and the watch that would mend it may be dead.
             (
-                Call::CreateLease { worker, .. } | Call::WriteSpec { worker, .. } | Call::WriteStatus { worker, .. },
+                Call::CreateLease { worker, .. }
+                | Call::DeleteLease { worker, .. }
+                | Call::WriteSpec { worker, .. }
+                | Call::WriteStatus { worker, .. },
                 Reply::Failed(Failure::Conflict),
             ) => Some(Call::ReadLease { worker }),
             _ => None,
@@ -225,7 +253,16 @@ mod tests {
 
     fn plan_at(allocator: &mut Allocator, now: UnixMs) -> Plan {
         let pool = Settings::default().check(MARK).unwrap();
-        allocator.poll_plan(&Surroundings { pool: &pool, ready: true, pods: &[], admits_namespace: &|_| true, now })
+        let (opened, barred) = (&[WORKER].into_iter().collect(), &Default::default());
+        allocator.poll_plan(&Surroundings {
+            pool: Some(&pool),
+            ready: true,
+            opened,
+            barred,
+            pods: &[],
+            admits_namespace: &|_| true,
+            now,
+        })
     }
 
     fn hear(allocator: &mut Allocator, lease: Lease, now: UnixMs) {

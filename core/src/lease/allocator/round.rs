@@ -1,5 +1,6 @@
 //! What goes into one round of the allocator, and what comes out.
 
+use crate::id::terms::Terms;
 use crate::id::workers::{WorkerId, WorkerSet};
 use crate::lease::model::{Failure, Holder, Lease, Spec, Status, Version};
 use crate::lease::pool::Pool;
@@ -16,6 +17,11 @@ pub enum Call {
     },
     ReadLease {
         worker: WorkerId,
+    },
+    /// Answered by [`Reply::NoLease`] only if this very version was deleted, and is gone.
+    DeleteLease {
+        worker: WorkerId,
+        version: Version,
     },
     WriteSpec {
         worker: WorkerId,
@@ -35,13 +41,27 @@ pub enum Call {
     },
     /// A live read of the pool. The blanks were all seen before it is sent.
     ReadLedger {
-        blanks: Vec<Blank>,
+        blanks: Vec<(Blank, Permit)>,
     },
-    /// If it succeeds, it is the swap that first recorded each of `never_opened`.
+    /// If it succeeds, it is the swap that first recorded each of `added`.
     WriteLedger {
         ledger: Ledger,
-        never_opened: Vec<Blank>,
+        added: Vec<(Blank, Permit)>,
     },
+}
+
+impl Call {
+    pub fn worker(&self) -> Option<WorkerId> {
+        match *self {
+            Self::CreateLease { worker, .. } | Self::ReadLease { worker } | Self::DeleteLease { worker, .. } => {
+                Some(worker)
+            }
+            Self::WriteSpec { worker, .. } | Self::WriteStatus { worker, .. } | Self::ReadPod { worker, .. } => {
+                Some(worker)
+            }
+            Self::ReadLedger { .. } | Self::WriteLedger { .. } => None,
+        }
+    }
 }
 
 /// Why a lease's spec is written.
@@ -51,6 +71,8 @@ pub enum Change {
     /// The holder is absent, replaced or finished, or uses another lease.
     Reclaim,
     GivenUp,
+    /// The lease is about to cool, as its mark is lost.
+    MarkLost,
     /// The pool's range no longer has this worker ID.
     OutOfRange,
     Terms,
@@ -71,9 +93,13 @@ pub enum Reply {
 
 /// What the driver knows, from its caches.
 pub struct Surroundings<'a> {
-    pub pool: &'a Pool,
+    /// `None` if it is deleted or impossible. Its leases are still reclaimed.
+    pub pool: Option<&'a Pool>,
     /// A pool that is not ready takes no new holders.
     pub ready: bool,
+    /// The worker IDs that the record of all pools shows as this pool's, and those of its range that it may not use.
+    pub opened: &'a WorkerSet,
+    pub barred: &'a WorkerSet,
     /// The scheduled, unfinished pods that ask for this pool, oldest first.
     pub pods: &'a [&'a Holder],
     pub admits_namespace: &'a dyn Fn(&str) -> bool,
@@ -85,11 +111,18 @@ pub struct Surroundings<'a> {
 #[must_use]
 pub struct Plan {
     pub calls: Vec<Call>,
+    /// What the record of all pools is to be asked about.
+    pub claims: Vec<Blank>,
+    /// Pods that have a usable lease as soon as the calls succeed.
+    pub unserved: Vec<Holder>,
     /// Pods that can get no lease for now.
     pub waiting: Vec<(Holder, Wait)>,
+    /// Running pods that have left leases cooling, and how many.
+    pub leavers: Vec<(Holder, usize)>,
     /// Leases whose mark is beyond any that the rules write.
     pub wild: Vec<WorkerId>,
     pub held: usize,
+    /// Those that are barred included.
     pub cooling: usize,
     /// Those never opened included.
     pub free: usize,
@@ -114,8 +147,16 @@ impl Plan {
 pub enum Wait {
     PoolNotReady,
     NamespaceNotSelected,
-    NamespaceAtCap { cap: usize },
-    PoolFull { next_free: Option<UnixMs> },
+    NamespaceAtCap {
+        cap: usize,
+    },
+    /// The pod has itself left this many leases cooling.
+    LeftTooManyCooling {
+        count: usize,
+    },
+    PoolFull {
+        next_free: Option<UnixMs>,
+    },
 }
 
 /// What a pool's status remembers.
@@ -129,7 +170,20 @@ pub struct Ledger {
 /// A reply that showed a lease with no status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Blank {
-    pub(super) worker: WorkerId,
-    pub(super) version: Version,
-    pub(super) date: UnixMs,
+    pub worker: WorkerId,
+    pub version: Version,
+    pub terms: Option<Terms>,
+    pub date: UnixMs,
+}
+
+/// What the record of all pools, read after a lease was seen blank, says of its first mark.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Permit {
+    /// Whether this operator's own swap opened the worker ID.
+    pub never_opened: bool,
+    /// From this time on, its IDs lie past those of every pool that had the worker ID before.
+    pub not_before: UnixMs,
+    pub fence: UnixMs,
+    /// The longest that the pool's windows can ever have been.
+    pub max_window_ms: i64,
 }
