@@ -14,7 +14,7 @@ use snowlease_core::lease::restore::{Lookout, Restore};
 use snowlease_core::time::UnixMs;
 use snowlease_crds::WorkerIdPool;
 use snowlease_crds::api::{Dated, DatedApi};
-use snowlease_crds::fence::{Aim, Order, bounds_of, fence};
+use snowlease_crds::fence::{Aim, Fenced, Order, bounds_of, fence};
 use snowlease_crds::heartbeat::{HeartbeatApi, HeartbeatError};
 use snowlease_crds::server_time::server_time;
 
@@ -137,7 +137,11 @@ impl Guard {
             operator_namespace: Some(self.client.default_namespace()),
             dry_run: false,
         };
-        let fenced = async { anyhow::Ok(fence(&self.client, order).await?.untold.map_or(Ok(()), Err)?) };
+        let fenced = async {
+            let Fenced { untold, unrecorded, .. } = fence(&self.client, order).await?;
+            unrecorded.map_or(Ok(()), Err)?;
+            anyhow::Ok(untold.map_or(Ok(()), Err)?)
+        };
         match fenced.await {
             Ok(()) => tracing::info!(floor = %restore.floor, "the fence is complete"),
             Err(error) => tracing::error!(error = format!("{error:#}"), "the fence is not complete; trying again"),

@@ -3,7 +3,6 @@
 //! None of this needs the operator.
 
 use std::fmt;
-use std::io::IsTerminal;
 
 use anyhow::{Context, Result, ensure};
 use kube::ResourceExt;
@@ -16,7 +15,8 @@ use snowlease_crds::fence::{Aim, Fenced, FencedPool, Order, fence};
 use crate::cli::object_name;
 use crate::clock;
 use crate::cluster::{Cluster, Target};
-use crate::report::{Report, aligned, as_text};
+use crate::consent::Consent;
+use crate::report::{Report, as_text};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -32,13 +32,8 @@ pub struct Options {
     /// Leave sequences running. Never after a restore
     #[arg(long)]
     keep_sequences: bool,
-    /// Say what would be done, and change nothing
-    #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true, default_missing_value = "server")]
-    #[arg(value_parser = ["client", "server", "none"], default_value = "none", hide_default_value = true)]
-    dry_run: String,
-    /// Do not ask for confirmation at a terminal
-    #[arg(short, long)]
-    yes: bool,
+    #[command(flatten)]
+    consent: Consent,
 }
 
 #[derive(Debug, Serialize)]
@@ -88,12 +83,8 @@ pub async fn run(target: &Target, options: Options) -> Result<Fence> {
     };
 
     let plan = carry_out(&cluster, rehearsal).await?;
-    if options.dry_run != "none" {
+    if !options.consent.allows(&plan)? {
         return Ok(plan);
-    }
-    eprintln!("{}", aligned(&plan)?);
-    if !options.yes && std::io::stdin().is_terminal() {
-        confirm()?;
     }
     let done = carry_out(&cluster, Order { dry_run: false, ..rehearsal }).await;
     done.context("the fence is NOT complete; keep pods and the operator away, and run it again")
@@ -101,14 +92,17 @@ pub async fn run(target: &Target, options: Options) -> Result<Fence> {
 
 async fn carry_out(cluster: &Cluster, order: Order<'_>) -> Result<Fence> {
     let began_here = clock::wall();
-    let Fenced { began, pools, sequences, untold } = fence(&cluster.client, order).await?;
+    let Fenced { began, pools, sequences, untold, unrecorded } = fence(&cluster.client, order).await?;
     let untold = untold.map(|cause| {
         format!("the fence holds, but the operator cannot be told of it and may stop the sequences again: {cause}")
+    });
+    let unrecorded = unrecorded.map(|cause| {
+        format!("a pool that is made later will not get this floor, so fence again before its pods start: {cause}")
     });
     Ok(Fence {
         cluster: cluster.address.clone(),
         done: !order.dry_run,
-        warnings: clock_warning(began, began_here).into_iter().chain(untold).collect(),
+        warnings: clock_warning(began, began_here).into_iter().chain(unrecorded).chain(untold).collect(),
         pools: pools.into_iter().map(Pool::from).collect(),
         sequences: sequences.stopped.into_iter().map(Sequence::from).collect(),
         sequences_in_databases: sequences.in_databases.into_iter().map(Sequence::from).collect(),
@@ -125,14 +119,6 @@ fn clock_warning(server: UnixMs, here: UnixMs) -> Option<String> {
              floors are {harm}: correct it, and then fence"
         )
     })
-}
-
-fn confirm() -> Result<()> {
-    eprint!("This cannot be undone. Go on? (y/N) ");
-    let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer)?;
-    ensure!(["y", "yes"].contains(&answer.trim().to_ascii_lowercase().as_str()), "nothing was changed");
-    Ok(())
 }
 
 impl From<FencedPool> for Pool {

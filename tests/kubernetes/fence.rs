@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use snowlease_tests::cluster::{RELEASE, alone, anywhere, merged};
 use snowlease_tests::command::signal;
 use snowlease_tests::draws::{Drawer, Draws, time_of, worker_of};
-use tokio::net::TcpListener;
 use snowlease_tests::{clock, eventually, eventually_despite};
+use tokio::net::TcpListener;
 
 const MINUTE_MS: i64 = 60_000;
 const NEXT_ORDERS: &str = "/v1/sequences/orders/next?count=100";

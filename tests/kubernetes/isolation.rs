@@ -2,25 +2,32 @@
 
 use anyhow::{Result, ensure};
 use serde_json::json;
-use snowlease_tests::cluster::{Pod, anywhere, mark_of, merged, text};
+use snowlease_tests::cluster::{Pod, Test, anywhere, mark_of, merged, text};
 use snowlease_tests::{clock, eventually};
 
 const LEASE: &str = "WorkerIdLease";
 const POOL: &str = "WorkerIdPool";
 
+/// Writes what a dishonest pod would on each of the first three leases that it gets from `pool`.
+pub async fn spoil_three_leases(t: &Test, pool: &Test) -> Result<()> {
+    t.create_idle_node().await?;
+    let in_pool = json!({"metadata": {"labels": {"snowlease.dev/pool": pool.name}}});
+    let spoiler = Pod::from(t.create(merged(t.idle_pod("spoiler"), in_pool)).await?);
+    for worker in 0..3 {
+        let name = pool.lease_name(worker);
+        t.wait_for(LEASE, &name, |lease| mark_of(lease).is_ok()).await?;
+        let mark = clock::now_ms() + 59 * 60_000;
+        let status = json!({"token": "spoilt", "startMs": mark, "markMs": mark, "givenUpBy": spoiler.uid});
+        t.patch(LEASE, &format!("{name}/status"), json!({"status": status})).await?;
+    }
+    Ok(())
+}
+
 #[test]
 fn a_pod_that_spoils_one_lease_after_another_gets_only_three_and_is_named() -> Result<()> {
     anywhere(async |t| {
         t.create_pool(json!({"workerIds": {"max": 63}})).await?;
-        t.create_idle_node().await?;
-        let spoiler = Pod::from(t.create(t.idle_pod("spoiler")).await?);
-        for worker in 0..3 {
-            let name = t.lease_name(worker);
-            t.wait_for(LEASE, &name, |lease| mark_of(lease).is_ok()).await?;
-            let mark = clock::now_ms() + 59 * 60_000;
-            let status = json!({"token": "spoilt", "startMs": mark, "markMs": mark, "givenUpBy": spoiler.uid});
-            t.patch(LEASE, &format!("{name}/status"), json!({"status": status})).await?;
-        }
+        spoil_three_leases(t, t).await?;
         t.wait_for_event(&t.name, &format!("{}/spoiler has left 3 leases cooling", t.name)).await?;
         t.wait_for_event("spoiler", "LeftTooManyCooling").await?;
 

@@ -18,7 +18,7 @@ async fn renewals(pod: &Pod, outcome: &str) -> Result<f64> {
 }
 
 /// Waits for a renewal that began after this call did.
-async fn await_renewal(pod: &Pod) -> Result<()> {
+pub async fn await_renewal(pod: &Pod) -> Result<()> {
     let before = renewals(pod, "success").await?;
     eventually("a renewal", async || {
         ensure!(renewals(pod, "success").await? >= before + 2.0, "there was none");

@@ -5,7 +5,7 @@ use std::panic::AssertUnwindSafe;
 use anyhow::{Context, Result, ensure};
 use futures::FutureExt;
 use serde_json::{Value, json};
-use snowlease_tests::cluster::{HEARTBEAT, OPERATOR, Pod, RELEASE, Test, alone, mark_of, text};
+use snowlease_tests::cluster::{HEARTBEAT, OPERATOR, Pod, RELEASE, Test, alone, mark_of, merged, text};
 use snowlease_tests::command::signal;
 use snowlease_tests::draws::{Drawer, Draws, time_of};
 use snowlease_tests::{eventually, metrics};
@@ -120,6 +120,17 @@ fn operators_that_outlive_a_restore_fence_once_and_doctor_says_what_is_left() ->
             assert_eq!(t.lease_of(&early).await?["spec"]["floorMs"], floor);
 
             t.recover().await?;
+            // The snapshot may lack a whole pool, which someone then applies again.
+            let (layout, name) =
+                (json!({"fields": "t31 w24 s4", "tick": "1s", "epoch": "2025-01-01"}), format!("{}-late", t.name));
+            let spec = json!({"layout": layout, "workerIds": {"min": (1 << 24) - 1}});
+            t.create(json!({"kind": "WorkerIdPool", "metadata": {"name": name}, "spec": spec})).await?;
+            t.wait_for_condition("WorkerIdPool", &name, "Ready", "True").await?;
+            let late = t
+                .start_pod(merged(t.pod("late"), json!({"metadata": {"labels": {"snowlease.dev/pool": name}}})))
+                .await?;
+            assert!(t.lease_of(&late).await?["status"]["startMs"].as_i64() >= Some(floor));
+
             let heir = t.start_pod(t.pod("heir")).await?;
             assert!(time_of(heir.next_id().await?) >= floor);
             drawer.add_pods([&heir])?;

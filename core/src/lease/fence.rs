@@ -3,8 +3,12 @@
 //! No sidecar writes a mark beyond `max(now, floor) + maxWindow`, so nothing granted so far reaches the new floor. It
 //! goes on the pool first and on the pool's leases after: a lease that the later list misses gets its first mark from a
 //! read of the pool that already has the floor.
+//!
+//! The cluster may have forgotten a whole pool, or that worker IDs moved from one to another. So a fence of all pools
+//! gives one floor to those that keep their IDs apart, and notes it in the record for those that are made later.
 
 use super::model::{Lease, beyond_every_window};
+use super::record::Record;
 use crate::time::UnixMs;
 
 /// A floor can never come down, so a mistyped year must not get through.
@@ -23,6 +27,14 @@ impl Bounds {
         Self { floor: lease.spec.fence, max_window_ms: lease.spec.terms.map_or(0, |terms| terms.max_window_ms) }
     }
 
+    /// Of every pool that shares the record's floor, deleted ones included.
+    pub fn of_record(record: &Record) -> Self {
+        let sharing = record.entries.iter().filter(|entry| !entry.allow_overlap);
+        let each =
+            sharing.map(|entry| Self { floor: record.fence_of(&entry.key.name), max_window_ms: entry.max_window_ms });
+        each.fold(Self { floor: record.fence, max_window_ms: 0 }, Self::with)
+    }
+
     /// Bounds that cover both.
     #[must_use]
     pub fn with(self, other: Self) -> Self {
@@ -39,7 +51,7 @@ impl Bounds {
 #[error("the floor would move over 30 days further, to {0}, and it can never come down")]
 pub struct TooFar(pub UnixMs);
 
-/// A pool's next floor. `allowance` is somebody's word for windows of which this cluster has no record.
+/// The next floor of a pool, or of several that share one. `allowance` is somebody's word for windows of which this cluster has no record.
 pub fn new_floor(now: UnixMs, pool: Bounds, leases: &[Lease], allowance: Bounds) -> Result<UnixMs, TooFar> {
     // A backup tool drops the pool's status but keeps the leases' specs, which hold copies of both figures.
     let recorded = leases.iter().map(Bounds::of_lease).fold(pool, Bounds::with);
@@ -58,6 +70,7 @@ mod tests {
     use crate::id::workers::WorkerId;
     use crate::lease::model::{Spec, Version};
     use crate::lease::pool::Settings;
+    use crate::lease::record::{Entry, EntryKey};
 
     const NOW: UnixMs = UnixMs(1_800_000_000_000);
     const MINUTE: i64 = 60_000;
@@ -92,6 +105,17 @@ mod tests {
         assert_eq!(minutes_ahead(window(60), &[lease(earlier.floor)], Bounds::default()), 91);
         assert_eq!(minutes_ahead(window(60), &[], earlier), 91);
         assert_eq!(minutes_ahead(window(60), &[], Bounds { floor: NOW - DAY, ..earlier }), 61);
+    }
+
+    #[test]
+    fn the_record_bounds_deleted_pools_but_not_those_that_allow_overlap() {
+        let mut record = Record::default();
+        for (name, minutes, allow_overlap) in [("deleted", 90, false), ("apart", 600, true)] {
+            let key = EntryKey { name: name.into(), layout: Settings::default().check(NOW).unwrap().terms.layout };
+            record.entries.push(Entry { max_window_ms: minutes * MINUTE, allow_overlap, ..Entry::new(key, NOW) });
+            record.raise_fence(Some(name), NOW + minutes * MINUTE);
+        }
+        assert_eq!(minutes_ahead(window(5).with(Bounds::of_record(&record)), &[], Bounds::default()), 181);
     }
 
     #[test]

@@ -1,14 +1,14 @@
 //! How a pod comes to own a window of one worker ID's timestamps.
 
 pub mod allocator;
-pub mod fence;
 pub mod edit;
+pub mod fence;
 pub mod issuer;
 pub mod keeper;
 pub mod model;
 pub mod overlap;
 pub mod pool;
-pub mod restore;
 pub mod readiness;
 pub mod record;
+pub mod restore;
 pub mod steward;

@@ -11,7 +11,8 @@ use snowlease_core::lease::pool::PoolError;
 use snowlease_core::lease::restore::Progress;
 use snowlease_core::time::UnixMs;
 
-pub use self::pools::{FencedPool, bounds_of};
+use self::pools::Raised;
+pub use self::pools::{FencedPool, Unrecorded, bounds_of};
 pub use self::sequences::FencedSequences;
 use crate::api::ApiError;
 use crate::heartbeat::{HeartbeatApi, HeartbeatError};
@@ -48,6 +49,7 @@ pub struct Fenced {
     pub sequences: FencedSequences,
     /// Why the operator could not be told. The fence holds all the same, but the operator may make another.
     pub untold: Option<HeartbeatError>,
+    pub unrecorded: Option<Unrecorded>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -56,8 +58,8 @@ pub enum FenceError {
     Call { what: String, source: ApiError },
     #[error("the pool {pool:?} is impossible; delete it, or use --pool")]
     Impossible { pool: String, source: PoolError },
-    #[error("check --at-least and --max-window for the pool {pool:?}")]
-    TooFar { pool: String, source: TooFar },
+    #[error("check --at-least and --max-window")]
+    TooFar(#[from] TooFar),
     #[error("others changed the pool {0:?} or its leases before each of {MOST_ROUNDS} rounds of writes")]
     Contended(String),
 }
@@ -84,14 +86,15 @@ pub async fn fence(client: &Client, order: Order<'_>) -> Result<Fenced, FenceErr
     let (pools, sequences) = futures::join!(pools::raise(client, order), stop_sequences);
 
     // Either half is noted by itself, so that retries of the one do not repeat the other.
-    let all_pools = pools.as_ref().ok().filter(|_| order.pools.is_empty());
+    let all_pools = pools.as_ref().ok().filter(|it| order.pools.is_empty() && it.unrecorded.is_none());
     let progress = Progress {
         began,
-        common_floor: all_pools.map(|pools| pools.iter().map(|pool| pool.floor).fold(UnixMs(i64::MAX), UnixMs::min)),
+        common_floor: all_pools.map(|it| it.pools.iter().map(|pool| pool.floor).fold(UnixMs(i64::MAX), UnixMs::min)),
         has_stopped_sequences: order.stops_sequences && sequences.is_ok(),
     };
     let untold = tell_operator(client, order, progress).await.err();
-    Ok(Fenced { began, pools: pools?, sequences: sequences?, untold })
+    let Raised { pools, unrecorded } = pools?;
+    Ok(Fenced { began, pools, sequences: sequences?, untold, unrecorded })
 }
 
 async fn tell_operator(client: &Client, order: Order<'_>, progress: Progress) -> Result<(), HeartbeatError> {

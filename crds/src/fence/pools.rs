@@ -12,6 +12,7 @@ use super::{Aim, FenceError, MOST_ROUNDS, Order, all, failed, now};
 use crate::api::{ApiError, DatedApi};
 use crate::lease::{WorkerIdLease, lease_name};
 use crate::pool::WorkerIdPool;
+use crate::record::{RecordApi, RecordError};
 
 #[derive(Debug)]
 pub struct FencedPool {
@@ -20,18 +21,73 @@ pub struct FencedPool {
     pub leases: usize,
 }
 
-/// One pool that fails does not keep the others from their floors.
-pub(super) async fn raise(client: &Client, order: Order<'_>) -> Result<Vec<FencedPool>, FenceError> {
-    let mut names = order.pools.to_vec();
-    if names.is_empty() {
+#[derive(Debug)]
+pub(super) struct Raised {
+    pub pools: Vec<FencedPool>,
+    pub unrecorded: Option<Unrecorded>,
+}
+
+/// Why a pool that is made later will not get the floor.
+#[derive(Debug, thiserror::Error)]
+pub enum Unrecorded {
+    #[error("the operator, whose namespace holds the record of all pools, is not installed")]
+    NoOperator,
+    #[error(transparent)]
+    Record(#[from] RecordError),
+}
+
+/// One pool that fails does not keep the others from their floors, and nor does the record.
+pub(super) async fn raise(client: &Client, order: Order<'_>) -> Result<Raised, FenceError> {
+    let mut aims: Vec<(String, Aim)> = order.pools.iter().map(|name| (name.clone(), order.aim)).collect();
+    let mut unrecorded = None;
+    if aims.is_empty() {
         let pools = DatedApi::<WorkerIdPool>::all(client.clone()).list_all(ListParams::default()).await;
-        names.extend(pools.map_err(failed("the pools cannot be read".into()))?.value.iter().map(ResourceExt::name_any));
+        let pools = pools.map_err(failed("the pools cannot be read".into()))?.value;
+        let records = order.operator_namespace.map(|namespace| RecordApi::new(client.clone(), namespace));
+        let shared = shared_floor(client, &pools, records.as_ref(), order.aim).await?;
+        unrecorded = note_in_record(records, shared, order.dry_run).await.err();
+        let aim_of = |pool: &WorkerIdPool| if allows_overlap(pool) { order.aim } else { Aim::At(shared) };
+        aims.extend(pools.iter().map(|pool| (pool.name_any(), aim_of(pool))));
     }
     let mut outcomes = Vec::new();
-    for name in names {
-        outcomes.push(fence_pool(client, name, order).await);
+    for (name, aim) in aims {
+        outcomes.push(fence_pool(client, name, Order { aim, ..order }).await);
     }
-    outcomes.into_iter().collect()
+    Ok(Raised { pools: outcomes.into_iter().collect::<Result<_, _>>()?, unrecorded })
+}
+
+/// The one floor of all pools that do not allow overlap.
+async fn shared_floor(
+    client: &Client,
+    pools: &[WorkerIdPool],
+    records: Option<&RecordApi>,
+    aim: Aim,
+) -> Result<UnixMs, FenceError> {
+    let allowance = match aim {
+        Aim::At(floor) => return Ok(floor),
+        Aim::Beyond(allowance) => allowance,
+    };
+    let (now, mut bounds, mut leases) = (now(client).await?, Bounds::default(), Vec::new());
+    // One that cannot be read is reported when it is to be written.
+    if let Some(records) = records
+        && let Ok(record) = records.read().await
+    {
+        bounds = Bounds::of_record(&record.value);
+    }
+    for pool in pools.iter().filter(|pool| !allows_overlap(pool)) {
+        // A pool with an impossible maxWindow has never granted a window.
+        bounds = bounds.with(bounds_of(pool, now).unwrap_or_default());
+        leases.extend(leases_of(client, &pool.name_any()).await?);
+    }
+    Ok(new_floor(now, bounds, &leases, allowance)?)
+}
+
+async fn note_in_record(records: Option<RecordApi>, floor: UnixMs, dry_run: bool) -> Result<(), Unrecorded> {
+    let records = records.ok_or(Unrecorded::NoOperator)?;
+    if dry_run {
+        return Ok(records.read().await.map(drop)?);
+    }
+    Ok(records.change(|record| record.raise_fence(None, floor)).await?)
 }
 
 async fn fence_pool(client: &Client, name: String, order: Order<'_>) -> Result<FencedPool, FenceError> {
@@ -45,6 +101,10 @@ async fn fence_pool(client: &Client, name: String, order: Order<'_>) -> Result<F
 pub fn bounds_of(pool: &WorkerIdPool, now: UnixMs) -> Result<Bounds, PoolError> {
     let fixed = Settings { max_window: pool.spec.max_window.clone(), ..Settings::default() };
     Ok(Bounds { floor: floor_of(pool), max_window_ms: fixed.check(now)?.terms.max_window_ms })
+}
+
+fn allows_overlap(pool: &WorkerIdPool) -> bool {
+    pool.spec.allow_overlap == Some(true)
 }
 
 fn floor_of(pool: &WorkerIdPool) -> UnixMs {
@@ -74,7 +134,7 @@ async fn choose_floor(client: &Client, pool: &WorkerIdPool, leases: &[Lease], ai
     };
     let now = now(client).await?;
     let own = bounds_of(pool, now).map_err(|source| FenceError::Impossible { pool: pool.name_any(), source })?;
-    new_floor(now, own, leases, allowance).map_err(|source| FenceError::TooFar { pool: pool.name_any(), source })
+    Ok(new_floor(now, own, leases, allowance)?)
 }
 
 async fn raise_pool(client: &Client, name: &str, leases: &[Lease], order: Order<'_>) -> Result<UnixMs, FenceError> {

@@ -16,7 +16,7 @@ const MOST_CALLS_IN_A_LANE: usize = 32;
 const MOST_CALLS: usize = 64;
 
 pub enum Done {
-    Errand(Errand, Outcome),
+    Errand(Errand, Box<Outcome>),
     Record(RecordCall, RecordOutcome),
     Status(String, Result<Box<WorkerIdPool>, ApiError>),
 }
@@ -98,7 +98,7 @@ impl Dispatch {
                 let caller = self.caller.clone();
                 let perform = async move {
                     let outcome = caller.perform(&errand.pool, &errand.call).await;
-                    Done::Errand(errand, outcome)
+                    Done::Errand(errand, Box::new(outcome))
                 };
                 lane.under_way += 1;
                 self.under_way.push(perform.boxed());

@@ -152,7 +152,7 @@ impl Controller {
 
     fn take(&mut self, done: Done) {
         match done {
-            Done::Errand(errand, outcome) => self.take_reply(errand, outcome),
+            Done::Errand(errand, outcome) => self.take_reply(errand, *outcome),
             Done::Record(call, outcome) => {
                 self.reporter.on_record_call(&call, &outcome);
                 let reply = outcome.map_err(|error| error.failure()).map(|(record, heard)| {

@@ -124,7 +124,7 @@ pub async fn forward(client: &Client, pulses: &Pulses, to: UnboundedSender<Chang
 }
 
 fn updates<K, T: Send + 'static>(
-    api: Api<K>,
+    api: Api<DeserializeGuard<K>>,
     pulses: &Pulses,
     config: Config,
     wrap: fn(Box<Update<T>>) -> Change,

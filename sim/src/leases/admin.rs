@@ -3,7 +3,8 @@
 //! They go to the edge of the promise and no further. Each condition here is one that the runbooks state.
 
 use snowlease_core::id::layout::Layout;
-use snowlease_core::lease::model::beyond_every_window;
+use snowlease_core::lease::fence::{Bounds, new_floor};
+use snowlease_core::lease::model::Lease;
 use snowlease_core::time::UnixMs;
 
 use super::api::{LeaseKey, Objects, POOL_NAMES};
@@ -125,10 +126,17 @@ impl World<'_> {
 
     /// The record first, and then every pool.
     fn fence_pools(&mut self, at_least: UnixMs) -> UnixMs {
-        let mut record = self.api.record();
-        let of_pools = (0..POOL_NAMES.len()).filter_map(|pool| Some(self.api.ledger(pool)?.fence));
-        let old_fence = of_pools.chain(record.fences.values().copied()).fold(record.fence, UnixMs::max);
-        let fence = beyond_every_window(self.date(), old_fence.max(at_least), self.admin.max_window_ms);
+        let (date, mut record) = (self.date(), self.api.record());
+        let pools = self.api.objects.pools.iter().flatten().map(|pool| &pool.described);
+        let bounds = pools.map(|it| Bounds { floor: it.ledger.fence, max_window_ms: it.pool.terms.max_window_ms });
+        let leases: Vec<Lease> = self.api.objects.leases.values().map(|lease| Lease::clone(lease)).collect();
+        // The administrator knows what a snapshot may not: the earlier fence, and the longest window of any pool.
+        let allowance = Bounds { floor: at_least, max_window_ms: self.admin.max_window_ms };
+        let Ok(fence) = new_floor(date, bounds.fold(Bounds::of_record(&record), Bounds::with), &leases, allowance)
+        else {
+            self.stall("a fence is refused".into());
+            return at_least;
+        };
         record.raise_fence(None, fence);
         _ = self.api.write_record(&record);
         (0..POOL_NAMES.len()).for_each(|pool| self.api.edit_pool(pool, |pool| pool.described.ledger.fence = fence));

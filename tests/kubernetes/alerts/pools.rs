@@ -6,11 +6,13 @@ use snowlease_tests::clock::now_ms;
 use snowlease_tests::cluster::{Test, on_harness, tiny_pool};
 
 use super::witness::Witness;
+use crate::isolation::spoil_three_leases;
 
 pub const ALERTS: &[&str] = &[
     "SnowleasePoolNotReady",
     "SnowleasePoolNearlyFull",
     "SnowleasePodsWaiting",
+    "SnowleasePodSpoilsWorkerIds",
     "SnowleaseWildMark",
     "SnowleaseLeadRunningOut",
     "SnowleaseLayoutRunningOut",
@@ -24,6 +26,13 @@ async fn more_pods_than_worker_ids(t: &Test, witness: &Witness) -> Result<()> {
     t.create(t.pod("second")).await?;
     witness.sees("SnowleasePoolNearlyFull", &[("pool", &t.name)]).await?;
     witness.sees("SnowleasePodsWaiting", &[("pool", &t.name)]).await
+}
+
+async fn a_pod_that_spoils_leases(t: &Test, witness: &Witness) -> Result<()> {
+    let pool = t.in_namespace(&format!("{}-spoilt", t.name));
+    pool.create_pool(json!({})).await?;
+    spoil_three_leases(t, &pool).await?;
+    witness.sees("SnowleasePodSpoilsWorkerIds", &[("pool", &pool.name)]).await
 }
 
 async fn a_mark_far_ahead(t: &Test, witness: &Witness) -> Result<()> {
@@ -64,6 +73,7 @@ fn the_faults_of_pools_fire_their_alerts() -> Result<()> {
         let witness = Witness::start(t, ALERTS).await?;
         tokio::try_join!(
             more_pods_than_worker_ids(t, &witness),
+            a_pod_that_spoils_leases(t, &witness),
             a_mark_far_ahead(t, &witness),
             a_lead_near_its_end(t, &witness, "30d", "warning"),
             a_lead_near_its_end(t, &witness, "3d", "critical"),

@@ -5,8 +5,8 @@
 //! the whole cluster takes all. Whatever its outcome, a test leaves the cluster healthy.
 
 mod api;
-mod heartbeat;
 mod flow_control;
+mod heartbeat;
 mod node;
 mod plugin;
 mod pools;
