@@ -21,7 +21,7 @@ impl Checker {
         }
     }
 
-    /// Order is not promised across a loss of the pod's memory.
+    /// Order is not promised across a loss of the pod's memory, or a change of its layout.
     pub fn forget_order(&mut self, pod: usize) {
         if let Some(latest) = self.latest.get_mut(pod) {
             *latest = None;

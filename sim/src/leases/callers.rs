@@ -129,6 +129,10 @@ impl World<'_> {
 
     fn receive(&mut self, pod: usize, run: Run, request: Request) {
         let (layout, now) = (self.layout_of(pod), UnixMs(self.now()));
+        // A pod can outlive its pool, and join one of the same name whose numbers are smaller.
+        if self.spans.iter().rfind(|span| span.pod == pod).is_some_and(|span| span.layout != layout) {
+            self.checker.forget_order(pod);
+        }
         let (must_increase, mut ends) = (layout.has_time_on_top(), None::<[i64; 2]>);
         for id in run {
             self.checker.record(pod, id, must_increase, self.report);

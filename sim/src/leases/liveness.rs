@@ -100,6 +100,7 @@ impl World<'_> {
 
     fn await_service(&mut self, mut last_gap: i64, mut last_excuse: i64, steady_ms: i64) -> i64 {
         self.delete_wild_leases();
+        self.delete_pods_of_old_layouts();
         let (now, tick_ms) = (self.now(), self.pool.terms.layout.tick_ms());
         let idle: Vec<usize> = self.pods_in(Life::Running).into_iter().filter(|&pod| !self.serves(pod)).collect();
         if let Some(&pod) = idle.first() {
@@ -140,12 +141,13 @@ impl World<'_> {
             let is_its = |lease: &Lease| lease.worker == window.worker && lease.spec.fence <= window.start;
             window.end.0 > self.now() && window.terms == self.pool.terms && held().any(|lease| is_its(lease))
         });
-        match answer {
+        let serves = match answer {
             Some(Ok(_) | Err(Refusal::Wait { .. })) => is_live && held().count() == 1,
             Some(Err(Refusal::LayoutRunOut { .. })) => true,
-            // A pool whose layout has run out takes no new holders.
-            _ => self.pool.terms.layout.end().0 <= self.now(),
-        }
+            _ => false,
+        };
+        // A pool whose layout has run out takes no new holders.
+        serves || self.pool.terms.layout.end().0 <= self.now()
     }
 
     fn must_wait(&self, pod: usize) -> bool {

@@ -1,6 +1,7 @@
 //! An administrator who creates, edits, deletes and recreates pools at random, with no webhook to say no.
 
 use snowlease_core::id::layout::Layout;
+use snowlease_core::lease::model::Lease;
 use snowlease_core::lease::record::{Entry, Record};
 use snowlease_core::time::UnixMs;
 
@@ -98,6 +99,16 @@ impl World<'_> {
             if self.pods[pod].pool == pool {
                 self.pods[pod].is_replaced = false;
                 self.delete_pod(pod);
+            }
+        }
+    }
+
+    /// A pool that was made again with another layout says that it waits for these pods to go.
+    pub(super) fn delete_pods_of_old_layouts(&mut self) {
+        for pod in self.pods_in(Life::Running) {
+            let is_old = |lease: &Lease| lease.spec.terms.is_some_and(|terms| terms.layout != self.pool.terms.layout);
+            if self.api.leases_of(0).any(|lease| lease.is_held_by(&self.pods[pod].holder.uid) && is_old(lease)) {
+                self.remove_pod(pod);
             }
         }
     }
