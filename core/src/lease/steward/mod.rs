@@ -23,9 +23,9 @@ use crate::lease::readiness::{self, Described, Footing, Reason, Unready};
 use crate::lease::record::{Bar, Record};
 use crate::time::{Mono, UnixMs};
 
-/// A bar can end by time alone, so while there is one, it is looked at this often.
-const BAR_CHECK_MS: i64 = 5_000;
-/// Only replies tell the time, and an operator whose clock is behind would never see a bar end.
+/// What can end by time alone is looked at this often.
+const TIME_CHECK_MS: i64 = 5_000;
+/// Only replies tell the time, and an operator whose clock is wrong would otherwise hold a pool back for good.
 const CLOCK_CHECK_MS: i64 = 30_000;
 
 /// What the driver knows, from its caches.
@@ -179,14 +179,12 @@ impl Steward {
         }
 
         round.wake_in(self.record_pace.pause_end(cluster.mono).map(|end| end - cluster.mono));
-        let is_changing_layout =
-            |pool: &Planned| pool.readiness.as_ref().is_err_and(|it| it.reason == Reason::LayoutChanged);
-        let has_bar = round.pools.iter().any(|pool| !pool.bar.workers.is_empty() || is_changing_layout(pool));
-        round.wake_in(has_bar.then_some(BAR_CHECK_MS));
+        let depends_on_time = round.pools.iter().any(Planned::depends_on_time);
+        round.wake_in(depends_on_time.then_some(TIME_CHECK_MS));
         if self.record_pace.is_due(cluster.mono) {
             docket.amendments = self.amendments(&footings, cluster);
             let is_stored = self.record.version != Version::default() || self.record.entries.is_empty();
-            let needs_clock = has_bar && cluster.mono - self.record_read_at >= CLOCK_CHECK_MS;
+            let needs_clock = depends_on_time && cluster.mono - self.record_read_at >= CLOCK_CHECK_MS;
             round.record_call =
                 (docket != Docket::default() || !is_stored || needs_clock).then_some(RecordCall::Read(docket));
             self.record_pace.begin(usize::from(round.record_call.is_some()));
@@ -291,6 +289,14 @@ impl Steward {
 
     fn grant(&mut self, Permits(permits): Permits) {
         permits.into_iter().for_each(|(pool, blank, permit)| self.desk(&pool).allocator.handle_permit(blank, permit));
+    }
+}
+
+impl Planned {
+    /// Whether the pool is held back by something that rests on the operator's clock.
+    fn depends_on_time(&self) -> bool {
+        let reason = self.readiness.as_ref().err().map(|unready| unready.reason);
+        !self.bar.workers.is_empty() || matches!(reason, Some(Reason::LayoutChanged | Reason::LayoutRunOut))
     }
 }
 
