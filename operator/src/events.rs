@@ -27,7 +27,6 @@ pub fn channel(client: Client, action: &'static str) -> (Events, impl Future<Out
     let ((warnings, mut next_warning), (news, mut next_news)) =
         (mpsc::channel(QUEUE_LIMIT), mpsc::channel(QUEUE_LIMIT));
     let publish = async move {
-        let recorder = Recorder::new(client, "snowlease".into());
         loop {
             let (event, about) = tokio::select! {
                 biased;
@@ -35,6 +34,8 @@ pub fn channel(client: Client, action: &'static str) -> (Events, impl Future<Out
                 Some(news) = next_news.recv() => news,
                 else => return,
             };
+            // One that is kept would count this as a repeat of the last with its reason, and drop the new note.
+            let recorder = Recorder::new(client.clone(), "snowlease".into());
             if let Err(error) = bounded(recorder.publish(&event, &about)).await {
                 tracing::debug!(reason = event.reason, %error, "cannot publish an event");
             }

@@ -245,7 +245,7 @@ fn a_leader_that_is_stopped_hands_over_rather_than_letting_its_term_run_out() ->
 }
 
 #[test]
-fn the_operator_can_touch_no_other_secret_webhook_or_pod_and_delete_no_lease() -> Result<()> {
+fn the_operator_can_touch_no_other_secret_webhook_or_pod_and_delete_no_pool_or_counter() -> Result<()> {
     anywhere(async |t| {
         let (release, account) = (t.in_namespace(RELEASE), format!("--as=system:serviceaccount:{RELEASE}:{OPERATOR}"));
         release.kubectl(&["auth", "can-i", &account, "get", &format!("secrets/{CERTIFICATE}")]).await?;
@@ -257,7 +257,9 @@ fn the_operator_can_touch_no_other_secret_webhook_or_pod_and_delete_no_lease() -
             ["patch", "customresourcedefinitions"],
             ["create", "pods"],
             ["patch", "workeridpools"],
-            ["delete", "workeridleases"],
+            ["delete", "workeridpools"],
+            ["delete", "idcounters"],
+            ["get", "configmaps/other"],
         ] {
             let answer = release.kubectl(&["auth", "can-i", &account, verb, resource]).await;
             assert!(answer.is_err_and(|error| error.to_string().ends_with("no\n")), "it can {verb} {resource}");

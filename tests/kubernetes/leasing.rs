@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use snowlease_tests::cluster::{Pod, Test, anywhere, mark_of, merged, on_harness, text, tiny_pool};
 use snowlease_tests::draws::{Drawer, Draws, parse_numbers, time_of, worker_of};
-use snowlease_tests::{clock, eventually_within, scaled};
+use snowlease_tests::{clock, eventually_despite, eventually_within, scaled};
 
 #[test]
 fn one_unchanged_deployment_scales_and_restarts_without_a_repeat() -> Result<()> {
@@ -40,7 +40,9 @@ fn a_killed_sidecar_resumes_above_its_last_id() -> Result<()> {
         for signal in ["KILL", "TERM", "KILL"] {
             draws.record("web", socket.ids(4_000).await?);
             pod.restart_sidecar(signal).await?;
-            draws.record("web", [socket.id().await?]);
+            // SIGTERM released the window, so the next process has none until its first renewal.
+            let expected: &[&str] = if signal == "TERM" { &["window-spent"] } else { &[] };
+            draws.record("web", [eventually_despite(expected, "an ID", async || socket.id().await).await?]);
         }
         assert!(draws.of("web").iter().all(|id| worker_of(*id) == 0), "it kept its worker ID");
         draws.check()

@@ -6,6 +6,8 @@ use snowlease_tests::cluster::{Pod, Test, elements, merged, on_harness, short_wi
 use snowlease_tests::prometheus::{Prometheus, rule_file, rules};
 use snowlease_tests::{NO_ANSWER, eventually, eventually_despite, in_repository};
 
+use crate::isolation::spoil_three_leases;
+
 /// A query that must return something, with these labels.
 struct Query {
     expression: String,
@@ -71,6 +73,9 @@ async fn cause_every_event(t: &Test, serving: &Pod, waiting: &Pod) -> Result<()>
     let refusal = eventually_despite(&[NO_ANSWER], "a refusal", async || waiting.socket()?.get("/v1/id").await);
     assert_eq!(refusal.await?.status, 503);
     t.rejects(merged(t.pod("lost"), json!({"metadata": {"labels": {"snowlease.dev/pool": "none"}}})), "none").await?;
+    let spoilt = t.in_namespace(&format!("{}-spoilt", t.name));
+    spoilt.create_pool(json!({})).await?;
+    spoil_three_leases(t, &spoilt).await?;
     // The waiting pod's assignment, for the histogram's rate.
     t.patch("WorkerIdPool", &t.name, json!({"spec": {"workerIds": {"max": 1}}})).await.map(drop)
 }

@@ -88,9 +88,9 @@ fn pods_serve_while_one_operator_is_dead_and_then_both() -> Result<()> {
         let (_, mut drawer) = start_drawing(t).await?;
         let release = t.in_namespace(RELEASE);
         let operators = t.operators().await?;
-        let elections = release.list("Lease", "").await?;
-        let leader = operators.iter().find(|pod| text(&elections[0]["spec"]["holderIdentity"]).contains(&pod.name));
-        let leader = leader.ok_or_else(|| anyhow::anyhow!("no operator leads: {elections:?}"))?;
+        let election = release.get("Lease", OPERATOR).await?;
+        let leader = operators.iter().find(|pod| text(&election["spec"]["holderIdentity"]).contains(&pod.name));
+        let leader = leader.ok_or_else(|| anyhow::anyhow!("no operator leads: {election}"))?;
         // With its pod gone, the kubelet does not bring it back, so the other has to take over.
         signal(leader.pid("snowlease-operator")?, "KILL").await?;
         release.force_delete_pod(leader).await?;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use snowlease_tests::cluster::{HEARTBEAT, OPERATOR, Pod, RELEASE, Test, alone, mark_of, merged, text};
 use snowlease_tests::command::signal;
 use snowlease_tests::draws::{Drawer, Draws, time_of};
-use snowlease_tests::{eventually, metrics};
+use snowlease_tests::{eventually, eventually_despite, metrics};
 
 const MINUTE_MS: i64 = 60_000;
 const NEXT_ORDERS: &str = "/v1/sequences/orders/next?count=100";
@@ -147,7 +147,13 @@ fn operators_that_outlive_a_restore_fence_once_and_doctor_says_what_is_left() ->
             assert!(doctor_finds(t, "RestoreNoticed").await?.contains(stopped));
             t.patch("IdSequence", "orders", json!({"spec": {"floor": ORDERS_FLOOR}})).await?;
             t.wait_for_condition("IdSequence", "orders", "Ready", "True").await?;
-            orders.record("heir", eventually("the sequence", async || socket.get(NEXT_ORDERS).await?.numbers()).await?);
+            orders.record(
+                "heir",
+                eventually_despite(&["sequence-stopped"], "the sequence", async || {
+                    socket.get(NEXT_ORDERS).await?.numbers()
+                })
+                .await?,
+            );
             assert!(!doctor_finds(t, "RestoreNoticed").await?.contains(stopped));
 
             assert!(t.plugin(0, "acknowledge-restore").await?.contains("is acknowledged"));

@@ -97,20 +97,20 @@ impl Controller {
             let mut due = soonest.max(mono() + idle_ms.min(LONGEST_IDLE_MS));
             while let Ok(left_ms @ 1..) = u64::try_from(due - mono()) {
                 tokio::select! {
-                                    Some(change) = changes.recv() => {
-                                        self.cache.apply(change);
-                                        due = soonest;
-                                    }
-                                    Some(done) = self.dispatch.next() => {
-                                        self.take(done);
-                                        due = if self.dispatch.is_idle() { mono() } else { soonest };
-                                    }
-                                    () = tokio::time::sleep(Duration::from_millis(left_ms)) => {}
-                                    changed = leading.changed() => {
-                 changed?;
-                 break;
+                    Some(change) = changes.recv() => {
+                        self.cache.apply(change);
+                        due = soonest;
+                    }
+                    Some(done) = self.dispatch.next() => {
+                        self.take(done);
+                        due = if self.dispatch.is_idle() { mono() } else { soonest };
+                    }
+                    () = tokio::time::sleep(Duration::from_millis(left_ms)) => {}
+                    changed = leading.changed() => {
+                        changed?;
+                        break;
+                    }
                 }
-                                }
             }
         }
         for _ in 0..PARTING_ROUNDS {

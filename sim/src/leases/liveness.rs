@@ -180,6 +180,11 @@ impl World<'_> {
         let highest = passed + self.pool.terms.max_window_ms - self.pool.terms.layout.tick_ms() - 2_000;
         let issuer = self.pods[pod].sidecar.as_ref().map(|sidecar| &sidecar.issuer);
         let has_used_all = issuer.is_some_and(|issuer| issuer.point().0 > highest);
+        // In a pool that was made again with a shorter `maxWindow`, its window cannot be renewed until it has shrunk to that.
+        let has_longer_window = self.admin.has_deleted_pool
+            && issuer.and_then(|issuer| issuer.window()).is_some_and(|window| {
+                window.terms.max_window_ms > self.pool.terms.max_window_ms && window.end.0 > highest
+            });
         let is_catching_up = self.pool.terms.on_clock_rollback == OnClockRollback::Refuse
             && issuer.is_some_and(|issuer| issuer.clock().latest_wall().0 > self.now());
         let has_left = |lease: &Lease| {
@@ -189,6 +194,7 @@ impl World<'_> {
             || has_old_leases
             || self.api.leases_of(0).filter(|lease| has_left(lease)).count() >= MOST_LEFT_COOLING
             || has_used_all
+            || has_longer_window
             || is_catching_up
             || self.pool.max_per_namespace.is_some() && objects.leases.values().any(|lease| is_cooling(lease))
     }

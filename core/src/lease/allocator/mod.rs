@@ -34,6 +34,9 @@ pub struct Allocator {
     recheck_holder_at: BTreeMap<WorkerId, UnixMs>,
     /// When a reply last brought a lease, and with it the API server's clock.
     heard_at: UnixMs,
+    /// Whether a lease may have been deleted since the calls that are out were sent. A late reply would then bring it back
+    /// into the cache, and no watch would take it out again.
+    replies_may_be_stale: bool,
 }
 
 impl Allocator {
@@ -54,6 +57,7 @@ impl Allocator {
     }
 
     pub fn handle_lease_deleted(&mut self, worker: WorkerId, version: Version) {
+        self.replies_may_be_stale = true;
         if self.leases.get(&worker).is_some_and(|known| known.version <= version) {
             self.forget(worker);
         }
@@ -61,6 +65,7 @@ impl Allocator {
 
     /// Replaces the cache with a full list, since a watch can miss deletions.
     pub fn handle_leases_listed(&mut self, leases: Vec<Lease>) {
+        self.replies_may_be_stale = true;
         self.leases.clear();
         leases.into_iter().for_each(|lease| self.handle_lease(lease));
     }
@@ -189,6 +194,11 @@ impl Allocator {
         }
     }
 
+    /// Notes that no call is out, before new ones are sent.
+    pub fn handle_calls_ended(&mut self) {
+        self.replies_may_be_stale = false;
+    }
+
     /// Takes the outcome of a call, and returns the call that must follow it, if any.
     #[must_use]
     pub fn handle_reply(&mut self, call: Call, reply: Reply, now: UnixMs) -> Option<Call> {
@@ -196,7 +206,9 @@ impl Allocator {
             (_, Reply::Lease(lease, date)) => {
                 self.heard_at = now;
                 self.first_marks.handle_lease_reply(&lease, date);
-                self.handle_lease(*lease);
+                if !self.replies_may_be_stale || self.leases.contains_key(&lease.worker) {
+                    self.handle_lease(*lease);
+                }
                 None
             }
             (Call::ReadLease { worker } | Call::DeleteLease { worker, .. }, Reply::NoLease) => {
@@ -286,6 +298,24 @@ mod tests {
             let mut allocator = knowing(vacant(Phase::Free));
             hear(&mut allocator, vacant(Phase::Free), MARK - early_ms);
             assert_eq!(plan_at(&mut allocator, MARK - early_ms).calls.len(), writes);
+        }
+    }
+
+    #[test]
+    fn a_late_reply_does_not_bring_a_deleted_lease_back() {
+        let deletions: [fn(&mut Allocator); 2] =
+            [|it| it.handle_lease_deleted(WORKER, Version(2)), |it| it.handle_leases_listed(Vec::new())];
+        for delete in deletions {
+            let mut allocator = knowing(vacant(Phase::Free));
+            let read = |allocator: &mut Allocator| {
+                let reply = Reply::Lease(Box::new(vacant(Phase::Free)), MARK);
+                assert_eq!(allocator.handle_reply(Call::ReadLease { worker: WORKER }, reply, MARK), None);
+                allocator.lease(WORKER).is_some()
+            };
+            delete(&mut allocator);
+            assert!(!read(&mut allocator));
+            allocator.handle_calls_ended();
+            assert!(read(&mut allocator));
         }
     }
 }

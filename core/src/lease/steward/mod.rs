@@ -369,6 +369,7 @@ impl Desk {
 
     /// The allocator's calls and the handover's, with one call to a lease at most.
     fn begin(&mut self, name: &str, mut calls: Vec<Call>, record: &Record, now: UnixMs) -> Vec<Errand> {
+        self.allocator.handle_calls_ended();
         let mut errands = Vec::new();
         for entry in record.entries_of(name).filter(|entry| !entry.leaving.is_empty()) {
             for (call, proof) in self.handover.poll_calls(entry, &self.allocator, record, now) {
