@@ -180,10 +180,10 @@ impl World<'_> {
         let highest = passed + self.pool.terms.max_window_ms - self.pool.terms.layout.tick_ms() - 2_000;
         let issuer = self.pods[pod].sidecar.as_ref().map(|sidecar| &sidecar.issuer);
         let has_used_all = issuer.is_some_and(|issuer| issuer.point().0 > highest);
-        // In a pool that was made again with a shorter `maxWindow`, its window cannot be renewed until it has shrunk to that.
-        let has_longer_window = self.admin.has_deleted_pool
-            && issuer.and_then(|issuer| issuer.window()).is_some_and(|window| {
-                window.terms.max_window_ms > self.pool.terms.max_window_ms && window.end.0 > highest
+        // A mark from before the pool was made again with a shorter `maxWindow` must first come within that.
+        let has_longer_window = self.admin.max_window_ms > self.pool.terms.max_window_ms
+            && self.api.leases_of(0).any(|lease| {
+                lease.is_held_by(&holder.uid) && lease.status.as_ref().is_some_and(|status| status.mark.0 > highest)
             });
         let is_catching_up = self.pool.terms.on_clock_rollback == OnClockRollback::Refuse
             && issuer.is_some_and(|issuer| issuer.clock().latest_wall().0 > self.now());
