@@ -181,6 +181,9 @@ pub struct WorkerIdPoolStatus {
     /// Worker IDs whose last holder's window has not yet passed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cooling: Option<i64>,
+    /// Worker IDs that must wait for another pool's IDs, such as 8-9. They count as cooling.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub barred: Option<String>,
     /// Worker IDs that a pod could get now.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub free: Option<i64>,

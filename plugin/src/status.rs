@@ -2,7 +2,7 @@
 //!
 //! A pool's is worked out from leases and pods by the API server's clock, so it holds while the operator is down.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
 
 use anyhow::{Context, Result};
@@ -10,6 +10,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use serde::Serialize;
 use snowlease_core::id::terms::OnExpiry;
+use snowlease_core::id::workers::WorkerSet;
 use snowlease_core::lease::model::{Holder, Lease, Phase};
 use snowlease_core::time::UnixMs;
 use snowlease_crds::{POOL_LABEL, WorkerIdPool};
@@ -82,7 +83,13 @@ pub async fn run(target: &Target, options: Options) -> Result<Status> {
         }
         found.push((pool, leases));
     }
-    let mut status = status(&found, &pods, pools.date);
+    // Pods go on serving from the leases of a deleted pool.
+    let mut orphans = Vec::new();
+    let labels: BTreeSet<_> = pods.iter().filter_map(|pod| pod.labels().get(POOL_LABEL)).collect();
+    for name in labels.into_iter().filter(|name| found.iter().all(|(pool, _)| pool.name_any() != **name)) {
+        orphans.push((name.clone(), cluster.leases(name).await?));
+    }
+    let mut status = status(&found, &orphans, &pods, pools.date);
     if options.pool.is_none() {
         // Someone who may see only pools and pods still gets the rest.
         match sequences::read(&cluster).await {
@@ -93,18 +100,19 @@ pub async fn run(target: &Target, options: Options) -> Result<Status> {
     Ok(status)
 }
 
-fn status(pools: &[(WorkerIdPool, Vec<Lease>)], pods: &[Pod], now: UnixMs) -> Status {
+fn status(pools: &[(WorkerIdPool, Vec<Lease>)], orphans: &[(String, Vec<Lease>)], pods: &[Pod], now: UnixMs) -> Status {
     let live: HashMap<_, _> =
         pods.iter().filter(|pod| is_live(pod)).filter_map(|pod| Some((pod.uid()?, pod))).collect();
     let mut status = Status::default();
     let mut holders = HashMap::new();
-    for (pool, leases) in pools {
-        status.pools.push(pool_status(pool, leases, now));
+    status.pools.extend(pools.iter().map(|(pool, leases)| pool_status(pool, leases, now)));
+    let named = pools.iter().map(|(pool, leases)| (pool.name_any(), leases));
+    for (pool, leases) in named.chain(orphans.iter().map(|(pool, leases)| (pool.clone(), leases))) {
         for lease in leases.iter().filter(|lease| !lease.is_given_up()) {
             let Some(holder) = &lease.spec.holder else { continue };
             *holders.entry(&holder.uid).or_default() |= is_opened(lease);
             if let Some((_, reason)) = reserve(lease, now).filter(|_| live.contains_key(&holder.uid)) {
-                status.on_reserve.push(Trouble { pool: pool.name_any(), pod: holder.clone(), reason });
+                status.on_reserve.push(Trouble { pool: pool.clone(), pod: holder.clone(), reason });
             }
         }
     }
@@ -133,7 +141,10 @@ fn pool_status(pool: &WorkerIdPool, leases: &[Lease], now: UnixMs) -> PoolStatus
         let in_range = leases.iter().filter(|lease| checked.is_none_or(|pool| pool.has_worker(lease.worker)));
         in_range.filter(|lease| lease.phase_at(now, fence) == phase).count()
     };
-    let (held, cooling, reason) = (count(Phase::Held), count(Phase::Cooling), why_not_ready(pool, now));
+    let mut barred: WorkerSet = recorded.barred.and_then(|text| text.parse().ok()).unwrap_or_default();
+    let in_use = leases.iter().filter(|lease| lease.phase_at(now, fence) != Phase::Free);
+    barred = barred.without(&in_use.map(|lease| lease.worker).collect());
+    let (held, cooling, reason) = (count(Phase::Held), count(Phase::Cooling) + barred.len(), why_not_ready(pool, now));
     PoolStatus {
         name: pool.name_any(),
         ready: reason.is_none(),
@@ -245,11 +256,25 @@ mod tests {
     use crate::report::aligned;
 
     fn status_of(leases: Vec<Lease>, pods: &[Pod]) -> Status {
-        status(&[(pool("default", json!({"workerIds": {"max": 2}})), leases)], pods, NOW)
+        status(&[(pool("default", json!({"workerIds": {"max": 2}})), leases)], &[], pods, NOW)
     }
 
     fn names(pods: &[Trouble]) -> Vec<&str> {
         pods.iter().map(|trouble| trouble.pod.name.as_str()).collect()
+    }
+
+    #[test]
+    fn a_pod_that_serves_from_a_deleted_pool_is_not_waiting() {
+        let orphans = [("gone".to_owned(), vec![held(0, "a", NOW - MINUTE, NOW + 9 * MINUTE)])];
+        assert_eq!(names(&status(&[], &orphans, &[pod("a", "gone"), pod("b", "gone")], NOW).waiting), ["b"]);
+    }
+
+    #[test]
+    fn worker_ids_that_wait_for_another_pool_count_as_cooling() {
+        let mut pool = pool("default", json!({"workerIds": {"max": 2}}));
+        pool.status.get_or_insert_default().barred = Some("1-2".into());
+        let shown = pool_status(&pool, &[held(1, "a", NOW - MINUTE, NOW + 9 * MINUTE)], NOW);
+        assert_eq!((shown.held, shown.cooling, shown.free), (1, 1, 1));
     }
 
     #[test]

@@ -261,6 +261,12 @@ spec:
             description: The pool's use and health, and its record of the worker IDs ever opened.
             nullable: true
             properties:
+              barred:
+                description: >-
+                  Worker IDs that must wait for another pool's IDs, such as 8-9. They count as
+                  cooling.
+                nullable: true
+                type: string
               capacity:
                 description: How many worker IDs the pool has.
                 format: int64

@@ -73,6 +73,8 @@ fn status_of(object: &WorkerIdPool, planned: &Planned) -> WorkerIdPoolStatus {
         capacity: count(planned.pool.map_or(0, |pool| pool.capacity())),
         held: count(planned.plan.held),
         cooling: count(planned.plan.cooling),
+        // A merge patch cannot leave it out again.
+        barred: (!planned.bar.workers.is_empty() || stored.barred.is_some()).then(|| planned.bar.workers.to_string()),
         free: count(planned.plan.free),
         waiting: count(planned.plan.waiting.len()),
         lead_ends: planned.lead_end.map(UnixMs::in_words).or(stored.lead_ends),
