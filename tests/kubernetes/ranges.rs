@@ -228,10 +228,13 @@ fn values_that_helm_could_not_apply_safely_are_refused_before_it_starts() -> Res
             (&handed_over, format!("that the pool {name}-b gives up in the same step")),
             (&renamed, format!("own pool {name}-b is missing from the values")),
             (r#"pools.default.lead="1d""#, "its lead would change from the default to 1d".into()),
+            (r#"pools.default.window="6M""#, "pools.default is impossible: window".into()),
         ] {
             let arguments = ["--set-json", &neighbour, "--set-json", values, "--set-json", "operator.replicas=1"];
             t.refuses_and_changes_nothing(plan.install(t, &arguments), &reason).await?;
         }
+
+        t.refuses_and_changes_nothing(upgrade(t, &["--set-json", &neighbour]), "set pools.default to null").await?;
 
         // A pool that is dropped stays, and so does a name that the chart did not set.
         t.patch(POOL, "default", json!({"spec": {"cluster": "east"}})).await?;

@@ -21,6 +21,9 @@ use crate::{cli, clock};
 /// The Job's role is made a moment before the Job.
 const RETRY: ConstantBuilder = ConstantBuilder::new().with_delay(Duration::from_millis(250)).with_max_times(60);
 
+const STRAY_DEFAULT: &str =
+    " The chart adds this pool to values that lack it; to leave it out, set pools.default to null.";
+
 #[derive(clap::Args)]
 pub struct Options {
     /// The pools' specs by name, as JSON
@@ -35,6 +38,8 @@ pub async fn run(client: Client, release: Release, options: Options) -> anyhow::
         "cannot list the pools to compare them with the values; check that the chart and the image are of one version",
     )?;
     let (now, mut values) = (clock::wall(), Vec::new());
+    let has_stray_default =
+        options.pools.len() > 1 && options.pools.get("default") == Some(&json!({"allowOverlap": false}));
     for (name, spec) in options.pools {
         let old = live.iter().find(|pool| pool.name_any() == name);
         let spec = match old {
@@ -42,12 +47,15 @@ pub async fn run(client: Client, release: Release, options: Options) -> anyhow::
             None => spec,
         };
         let pool = DynamicObject::new(&name, &resource).data(json!({"spec": spec}));
-        pools::check_spec(&pool, now).map_err(|cause| anyhow!("pools.{name} is impossible: {cause}"))?;
+        let checked = pools::check_new_durations(old, &pool).and_then(|()| pools::check_spec(&pool, now));
+        checked.map_err(|cause| anyhow!("pools.{name} is impossible: {cause}"))?;
         values.extend(pools::written(&pool));
     }
     let stored: Vec<_> = live.iter().filter_map(pools::stored).collect();
     let faults = check_release(release, &values, &stored, UnixMs(now.as_millisecond()));
-    let faults: Vec<_> = faults.iter().map(|(name, cause)| format!("pools.{name} is refused: {cause}.")).collect();
+    let hint = |name: &str| if name == "default" && has_stray_default { STRAY_DEFAULT } else { "" };
+    let faults: Vec<_> =
+        faults.iter().map(|(name, cause)| format!("pools.{name} is refused: {cause}.{}", hint(name))).collect();
     ensure!(faults.is_empty(), "{} {}", faults.join(" "), aftermath(release));
     Ok(())
 }
