@@ -118,7 +118,10 @@ fn read(pool: &WorkerIdPool, chosen: Chosen, decoded: Decoded, lease: Option<&Le
         notes.push("after a fence, timestamps are ahead of the clock, so it may have been made earlier".into());
     }
     if holder.is_none() && pool.created().is_some_and(|created| time < created) {
-        notes.push("it is older than the pool: another generator made it, or the pool was restored since".into());
+        notes.push(
+            "it is older than the pool: another generator or an earlier pool made it, or the pool was restored since"
+                .into(),
+        );
         if chosen.lead_ms > 0 {
             notes.push(format!("a generator without the pool's lead made it at {}", time + chosen.lead_ms));
         }
@@ -161,7 +164,10 @@ impl fmt::Display for Whois {
         }
         match self.answer {
             Answer::SeveralPools => writeln!(f, "Several pools could have made {id}. Say which with --pool.")?,
-            _ => writeln!(f, "No pool of this cluster made {id}. Another cluster or generator may have.")?,
+            _ => writeln!(
+                f,
+                "No pool of this cluster made {id}. Another cluster, another generator or a deleted pool may have."
+            )?,
         }
         writeln!(f, "\nPOOL\tTIME\tWORKER ID\tRULED OUT")?;
         self.pools.iter().try_for_each(|Candidate { pool, time, worker_id, ruled_out, .. }| {

@@ -20,7 +20,7 @@ pub enum SequenceError {
     Invalid(String),
     #[error("its count has not been set up")]
     Unopened,
-    #[error("{}; a floor must be at least {least_floor}", .reason.in_words())]
+    #[error("{}; they can lie far above {least_floor}, which is only the least floor that is accepted", .reason.in_words())]
     Stopped { reason: StopReason, least_floor: i64 },
     #[error(transparent)]
     Exhausted(#[from] Exhausted),

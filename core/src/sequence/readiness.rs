@@ -87,7 +87,10 @@ fn counting(
     if let Some(stop) = count.stopped {
         let (cause, least) = (stop.reason.in_words(), count.least_floor(stop));
         let reason = if stop.reason == StopReason::Fenced { Reason::Fenced } else { Reason::CountLost };
-        let message = format!("{cause}; set spec.floor above every value ever issued, and to at least {least}");
+        let message = format!(
+            "{cause}; set spec.floor above every value ever issued, as your tables show. That can be far more than \
+             {least}, which is only the least that is accepted"
+        );
         return Err(unready(reason, message));
     }
     let position = if rules.store.kind == StoreKind::Cluster { count.next } else { count.seen.max(count.floor) };

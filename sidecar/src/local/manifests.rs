@@ -44,7 +44,9 @@ fn files_at(path: &Path) -> std::io::Result<Vec<PathBuf>> {
 
 fn read_file(file: &Path) -> anyhow::Result<Vec<IdSequence>> {
     let options = serde_saphyr::options! { budget: serde_saphyr::budget! { max_documents: MAX_DOCUMENTS } };
-    let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(&std::fs::read_to_string(file)?, options)?;
+    let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(&std::fs::read_to_string(file)?, options)
+        .map_err(|error| anyhow::anyhow!(error.render_with_formatter(&serde_saphyr::UserMessageFormatter)))
+        .context("it must be YAML or JSON, with a line of --- between objects")?;
     sequences_among(&documents)
 }
 

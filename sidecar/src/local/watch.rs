@@ -34,8 +34,10 @@ pub async fn watch(lock: &FolderLock, ids: &Ids) -> anyhow::Error {
     });
     // A server in a new folder waits for this one to end, and then starts from the clock.
     tokio::time::sleep(clock::span((point - clock::read().wall).min(LONGEST_LINGER_MS))).await;
+    let ahead = (point > clock::read().wall)
+        .then(|| format!(" Its IDs lie before {point}: until then, a new folder needs another --worker-id."));
     anyhow!(
-        "{loss}, so this server has stopped. Its IDs lie before {point}: until then, a new folder needs another \
-         --worker-id. A sequence that counted there needs a floor above its last value"
+        "{loss}, so this server has stopped.{} A sequence that counted there needs a floor above its last value",
+        ahead.unwrap_or_default()
     )
 }
