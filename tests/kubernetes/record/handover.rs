@@ -111,7 +111,11 @@ fn a_pool_that_is_deleted_with_its_leases_and_made_again_remembers_its_windows_a
         let deleted_at = clock::now_ms();
         t.delete(LEASE, &pools.lease("again", 0)).await?;
         let created: jiff::Timestamp = created.as_str().context("it has no creation time")?.parse()?;
-        eventually("another second", async || Ok(ensure!(clock::now_ms() > created.as_millisecond() + 1_000))).await?;
+        eventually("another second", async || {
+            ensure!(clock::now_ms() > created.as_millisecond() + 1_000);
+            Ok(())
+        })
+        .await?;
         pools.create("again", 0, 1, lead).await?;
 
         let pod = t.create(pools.joining("again", t.idle_pod("after"))).await?.into();

@@ -49,7 +49,8 @@ fn a_damaged_record_stops_new_leases_and_says_so_and_a_deleted_one_is_written_ag
         let (pools, home) = (Pools::of(t), t.in_namespace(RELEASE));
         let holds_the_pool = async || {
             let record = home.get("ConfigMap", RECORD).await?;
-            Ok(ensure!(text(&record["data"]["record.json"]).contains(&pools.name("gone"))))
+            ensure!(text(&record["data"]["record.json"]).contains(&pools.name("gone")));
+            Ok(())
         };
         pools.create("gone", 0, 0, json!({})).await?;
         eventually("the pool's entry", holds_the_pool).await?;
