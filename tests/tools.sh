@@ -21,6 +21,8 @@ CLUSTER_DEBIAN_PACKAGES=(
 )
 : "${KUBERNETES_VERSION:=1.34.3}" "${HELM_VERSION:=4.2.0}"
 OLDEST_HELM=3.19.0
+# The etcd that Kubernetes 1.34 ships with. conda-forge's is 3.4.16.
+CURRENT_ETCD=3.6.5
 
 TOOLS=${SNOWLEASE_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/snowlease}
 KUBERNETES_TOOLS=$TOOLS/kubernetes-$KUBERNETES_VERSION
@@ -78,6 +80,19 @@ install_clients() {
 install_kubernetes_and_helm() {
   install_conda "$KUBERNETES_TOOLS" etcd "kubernetes-"{server,node,client}"=$KUBERNETES_VERSION"
   install_conda "$HELM_TOOLS" "kubernetes-helm=$HELM_VERSION"
+}
+
+# Builds it from its makers' Go module, and has the harness run it.
+use_current_etcd() {
+  local dir=$TOOLS/etcd-$CURRENT_ETCD go=$SNOWLEASE_LANGUAGES/common/bin/go module=go.etcd.io/etcd/server/v3
+  export SNOWLEASE_TEST_ETCD=$dir/etcd
+  [[ ! -e $SNOWLEASE_TEST_ETCD ]] || return 0
+  echo "building etcd $CURRENT_ETCD" >&2
+  mkdir -p "$dir"
+  # `go install` refuses a module that has replacements.
+  echo 'module etcd' >"$dir/go.mod"
+  "$go" -C "$dir" get "$module@v$CURRENT_ETCD"
+  "$go" -C "$dir" build -o etcd $module
 }
 
 install_cluster_tools() {
