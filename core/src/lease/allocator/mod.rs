@@ -34,8 +34,8 @@ pub struct Allocator {
     recheck_holder_at: BTreeMap<WorkerId, UnixMs>,
     /// When a reply last brought a lease, and with it the API server's clock.
     heard_at: UnixMs,
-    /// Whether a lease may have been deleted since the calls that are out were sent. A late reply would then bring it back
-    /// into the cache, and no watch would take it out again.
+    /// Whether a lease may have been deleted, or restored to a lower version, since the calls that are out were sent. A late
+    /// reply would then put in the cache what no longer exists, and no watch would take it out again.
     replies_may_be_stale: bool,
 }
 
@@ -206,7 +206,7 @@ impl Allocator {
             (_, Reply::Lease(lease, date)) => {
                 self.heard_at = now;
                 self.first_marks.handle_lease_reply(&lease, date);
-                if !self.replies_may_be_stale || self.leases.contains_key(&lease.worker) {
+                if !self.replies_may_be_stale {
                     self.handle_lease(*lease);
                 }
                 None
@@ -317,5 +317,13 @@ mod tests {
             allocator.handle_calls_ended();
             assert!(read(&mut allocator));
         }
+    }
+
+    #[test]
+    fn a_reply_from_before_a_restore_does_not_outrank_the_list_after_it() {
+        let mut allocator = knowing(vacant(Phase::Free));
+        allocator.handle_leases_listed(vec![vacant(Phase::Cooling)]);
+        hear(&mut allocator, Lease { version: Version(9), ..vacant(Phase::Free) }, MARK);
+        assert_eq!(allocator.lease(WORKER), Some(&vacant(Phase::Cooling)));
     }
 }
