@@ -9,6 +9,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::socket::{Connection, Socket};
+use crate::wait::FailedCall;
 use crate::{clock, eventually};
 
 pub fn parse_numbers(lines: &str) -> Result<Vec<u64>> {
@@ -29,6 +30,8 @@ pub fn time_of(id: u64) -> i64 {
 pub struct Failure {
     pub source: String,
     pub at_ms: i64,
+    /// As in [`FailedCall`]. A reply that made no sense has none.
+    pub code: Option<String>,
     pub reason: String,
 }
 
@@ -154,7 +157,8 @@ impl Drawer {
                     Ok(ids) => lock(&draws).record(&source, ids),
                     Err(error) => {
                         let (source, reason) = (source.clone(), format!("{error:#}"));
-                        lock(&draws).failures.push(Failure { source, at_ms: clock::now_ms(), reason });
+                        let code = error.downcast_ref::<FailedCall>().map(|call| call.code.clone());
+                        lock(&draws).failures.push(Failure { source, at_ms: clock::now_ms(), code, reason });
                     }
                 }
                 tokio::time::sleep(Duration::from_millis(50)).await;

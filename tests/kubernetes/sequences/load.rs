@@ -11,7 +11,7 @@ use snowlease_tests::clock::now_ms;
 use snowlease_tests::cluster::{Pod, alone, merged, on_harness, text};
 use snowlease_tests::draws::{Drawer, Draws};
 use snowlease_tests::stores::{Kind, PASSWORD, Store};
-use snowlease_tests::{eventually_despite, eventually_within, scaled};
+use snowlease_tests::{NO_ANSWER, eventually_despite, eventually_within, scaled};
 
 use super::{add_row, ask, create_ready, pod_with_secrets, start_store};
 
@@ -97,9 +97,10 @@ fn many_pods_draw_from_all_four_stores_through_outages_and_a_rolling_restart() -
             let outage: &Range<i64> = if key == "cluster" { &api_server_down } else { &stores_down };
             let all_failures = draws.failures.len();
             draws.failures.retain(|failure| {
-                // A pod that is being replaced closes its socket; that is no failure of the sequence.
+                // A pod that is being replaced turns away who waits, and closes its socket. The sequence has not failed.
                 let leaving = old.contains(&failure.source) && failure.at_ms > rollout_began;
-                !(outage.contains(&failure.at_ms) || (leaving && !failure.reason.starts_with("status")))
+                !(outage.contains(&failure.at_ms)
+                    || (leaving && matches!(failure.code.as_deref(), Some("stopping" | NO_ANSWER))))
             });
             let values: usize = draws.ids.values().map(Vec::len).sum();
             writeln!(

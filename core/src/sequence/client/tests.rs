@@ -307,6 +307,16 @@ fn seen_follows_each_segment_at_once_and_strict_values_within_seconds_or_at_the_
 }
 
 #[test]
+fn a_stop_answers_a_waiting_caller_at_once() {
+    let mut bench = Bench::new(json!({}));
+    let waiting = bench.ask("orders", 1, Shape::Text);
+    bench.pass(1);
+    bench.client.stop();
+    bench.pass(0);
+    assert_eq!(bench.answers.remove(&waiting), Some(Err(ErrorKind::Stopping)));
+}
+
+#[test]
 fn a_strict_ceiling_gets_ahead_of_a_generator_that_outruns_its_least_headroom() {
     let mut bench = Bench::on_a_database("Strict");
     bench.rivals_rate = 200;
