@@ -100,6 +100,8 @@ async fn repeats_nothing(mut store: Store, hosts: &str) -> Result<()> {
         // The death of one of its processes makes it recover as from a crash, but it keeps its start time.
         let writer = "SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter';";
         let crashed = store.run(writer).await?;
+        // So that the crash can lose only the sidecar's commits, and not the dump's rows.
+        store.run("CHECKPOINT;").await?;
         pod.draw_a_few().await?;
         pod.server.stop("KILL").await?;
         signal(crashed.trim().parse()?, "KILL").await?;
