@@ -8,6 +8,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::block::Segment;
 use crate::clock::Now;
 use crate::id::layout::{Layout, Tick};
 use crate::id::shard::Gene;
@@ -128,6 +129,18 @@ impl Run {
             cursor = first + (taken - 1) * self.gene.shards + 1;
         }
         Fit { count, after: cursor }
+    }
+
+    /// The same IDs, as one segment for each tick.
+    pub fn segments(mut self) -> impl Iterator<Item = Segment> {
+        let stride = self.layout.compose(Tick(0), WorkerId(0), 1) * self.gene.shards;
+        std::iter::from_fn(move || {
+            let first = (self.count > 0).then(|| self.seek(self.cursor))?;
+            let fit = self.fit_before(Tick((first >> self.layout.sequence_bits()) + 1));
+            self.cursor = fit.after;
+            self.count -= fit.count;
+            Some(Segment { first: self.id_at(first), count: fit.count.into(), stride: stride.max(1) })
+        })
     }
 
     /// The smallest and largest ID that the run can hold.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::rules::Period;
 use super::serial::Label;
-use super::values::{Segment, Values, Want};
+use super::values::{Values, Want};
+use crate::block::Segment;
 use crate::clock::Reading;
 
 #[derive(Default)]
@@ -62,6 +63,12 @@ impl Buffer {
     #[inline]
     pub fn has_expired(&self, now: Reading) -> bool {
         self.period.as_ref().is_some_and(|(period, from)| now.elapsed_ms_since(*from) >= period.lasts_ms)
+    }
+
+    /// How long serials of this label stay true. It is 0 once the buffer has gone on to another period.
+    pub fn period_left_ms(&self, label: &Arc<Label>, now: Reading) -> i64 {
+        let same = self.period.as_ref().filter(|(period, _)| period.label == *label);
+        same.map_or(0, |(period, from)| period.lasts_ms - now.elapsed_ms_since(*from))
     }
 
     /// Serves a request whole, or uses up nothing.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::serial::{Label, Serial};
 use super::store::Store;
-use super::values::Segment;
+use crate::block::Segment;
 use crate::time::UnixMs;
 
 /// A sequence's checked settings.

@@ -48,6 +48,11 @@ impl Label {
     pub fn count_of(&self, value: i64) -> i64 {
         value % 10_i64.pow(self.digits)
     }
+
+    /// Whether the serial is `value` in decimal, and nothing else.
+    pub fn prints_number(&self, value: i64) -> bool {
+        self.text == (value / 10_i64.pow(self.digits)).to_string()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,6 +3,7 @@
 use std::{collections::VecDeque, sync::Arc};
 
 use super::serial::Label;
+use crate::block::Segment;
 
 /// What a caller's protocol can carry. A request that the sequence cannot meet is refused and uses up nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,29 +30,6 @@ impl Want {
     }
 }
 
-/// `count` values, `stride` apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Segment {
-    pub first: i64,
-    pub count: i64,
-    pub stride: i64,
-}
-
-impl Segment {
-    /// The value that would follow the last.
-    pub fn end(&self) -> i64 {
-        self.first + self.count * self.stride
-    }
-
-    /// Removes up to `count` values from the front.
-    pub(super) fn split_off(&mut self, count: i64) -> Segment {
-        let front = Segment { count: count.min(self.count), ..*self };
-        self.first = front.end();
-        self.count -= front.count;
-        front
-    }
-}
-
 /// The answer to one request, in ascending order.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Values {
@@ -65,6 +43,10 @@ impl Values {
     /// How to print these values, if they are dated serials.
     pub fn label(&self) -> Option<&Arc<Label>> {
         self.label.as_ref()
+    }
+
+    pub fn segments(&self) -> impl Iterator<Item = Segment> {
+        std::iter::once(self.current).chain(self.later.iter().copied()).filter(|segment| segment.count > 0)
     }
 }
 

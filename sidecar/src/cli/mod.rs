@@ -4,11 +4,12 @@ mod layout;
 mod serve;
 mod shell;
 
+use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use clap::{Args, Parser, Subcommand};
+use clap::{ArgGroup, Args, Parser, Subcommand};
 use snowlease_core::lease::pool::Settings;
 use snowlease_crds::pod;
 use tracing::level_filters::LevelFilter;
@@ -41,6 +42,7 @@ enum Command {
 }
 
 #[derive(Args)]
+#[command(group(ArgGroup::new("ports").multiple(true).args(["http_port", "redis_port", "metrics_port"])))]
 struct Serve {
     /// Run without a cluster, keeping the mark and the sockets in this folder
     #[arg(long, value_name = "DIR")]
@@ -68,13 +70,16 @@ struct Serve {
     /// Keys of sequences to have in hand before anyone asks, separated by commas
     #[arg(long, env = pod::PREFETCH_VARIABLE, value_delimiter = ',', value_name = "KEYS")]
     prefetch: Vec<String>,
-    /// Also serve HTTP on this port of 127.0.0.1
+    /// The address of the TCP ports, such as 0.0.0.0 in a container. Whoever can reach it can draw [default: 127.0.0.1]
+    #[arg(long, value_name = "ADDRESS", requires = "ports", value_parser = parse_address)]
+    bind: Option<IpAddr>,
+    /// Also serve HTTP on this TCP port
     #[arg(long, env = pod::HTTP_PORT_VARIABLE, value_name = "PORT")]
     http_port: Option<u16>,
-    /// Also serve the Redis protocol on this port of 127.0.0.1
+    /// Also serve the Redis protocol on this TCP port
     #[arg(long, env = pod::REDIS_PORT_VARIABLE, value_name = "PORT")]
     redis_port: Option<u16>,
-    /// Serve Prometheus metrics on this port; with --local, on loopback only
+    /// Serve Prometheus metrics on this TCP port; in a pod, on every address by default
     #[arg(long, env = pod::METRICS_PORT_VARIABLE, value_name = "PORT")]
     metrics_port: Option<u16>,
     /// The least severe level to log: error, warn, info or debug
@@ -86,6 +91,15 @@ struct Serve {
     pod_uid: Option<String>,
     #[arg(long, env = pod::POD_NAME_VARIABLE, hide = true)]
     pod_name: Option<String>,
+}
+
+fn parse_address(text: &str) -> Result<IpAddr, &'static str> {
+    match text.trim() {
+        name if name.eq_ignore_ascii_case("localhost") => Ok(Ipv4Addr::LOCALHOST.into()),
+        address => address.trim_matches(['[', ']']).parse().map_err(
+            |_| "give an IP address alone, such as 0.0.0.0 or ::, and the port with --http-port or --redis-port",
+        ),
+    }
 }
 
 impl Serve {
@@ -119,6 +133,7 @@ impl Serve {
             mode,
             store_secrets: self.store_secrets,
             prefetch: self.prefetch,
+            bind: self.bind,
             http_port: self.http_port,
             redis_port: self.redis_port,
             metrics_port: self.metrics_port,

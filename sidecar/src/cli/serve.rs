@@ -1,6 +1,6 @@
 //! `snowlease serve`: starts the two threads and their tasks. If any task ends, so does the process.
 
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,6 +15,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
+use crate::http::WebPageCheck;
 use crate::lease::checkpoint::CheckpointFile;
 use crate::lease::driver::LeaseDriver;
 use crate::local::counters::Folder;
@@ -51,6 +52,8 @@ pub struct Config {
     pub mode: Mode,
     pub store_secrets: PathBuf,
     pub prefetch: Vec<String>,
+    /// Without it, IDs are served on loopback only.
+    pub bind: Option<IpAddr>,
     pub http_port: Option<u16>,
     pub redis_port: Option<u16>,
     pub metrics_port: Option<u16>,
@@ -118,18 +121,24 @@ pub async fn run(config: Config) -> anyhow::Result<()> {
             (start_locally(folder, pool, manifests, *rewind, &config, &mut tasks)?, folder.as_path())
         }
     };
+    let address = config.bind.unwrap_or(Ipv4Addr::LOCALHOST.into());
     if let Some(port) = config.http_port {
-        tasks.running.spawn(http::serve_ids(listener::bind_loopback(port, "http")?, service.clone()));
+        let check = if config.bind.is_some() { WebPageCheck::Origin } else { WebPageCheck::OriginAndHost };
+        tasks.running.spawn(http::serve_ids(listener::bind_tcp(address, port, "http")?, check, service.clone()));
     }
     if let Some(port) = config.redis_port {
-        tasks.running.spawn(redis::serve(listener::bind_loopback(port, "redis")?, service.clone()));
+        tasks.running.spawn(redis::serve(listener::bind_tcp(address, port, "redis")?, service.clone()));
     }
     tasks.running.spawn(redis::serve(listener::bind_unix(&socket_folder.join(pod::REDIS_SOCKET))?, service.clone()));
     // Last, because the startup probe takes an answer here to mean that all are open.
     let http_socket = socket_folder.join(pod::HTTP_SOCKET);
-    tasks.running.spawn(http::serve_ids(listener::bind_unix(&http_socket)?, service.clone()));
+    tasks.running.spawn(http::serve_ids(listener::bind_unix(&http_socket)?, WebPageCheck::None, service.clone()));
     if let Some(port) = config.metrics_port {
-        tasks.on_control(serve_metrics(port, matches!(config.mode, Mode::Pod { .. }), service.clone()));
+        let addresses = match (&config.mode, config.bind) {
+            (Mode::Pod { .. }, None) => vec![Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()],
+            _ => vec![address],
+        };
+        tasks.on_control(serve_metrics(addresses, port, service.clone()));
     }
     service.log_changes();
     if let Mode::Local { pool, .. } = &config.mode {
@@ -209,10 +218,10 @@ fn start_locally(
     Ok(service)
 }
 
-async fn serve_metrics(port: u16, in_pod: bool, service: Arc<Service>) -> anyhow::Result<()> {
-    let everywhere: [SocketAddr; 2] = [(Ipv6Addr::UNSPECIFIED, port).into(), (Ipv4Addr::UNSPECIFIED, port).into()];
-    let loopback: [SocketAddr; 1] = [(Ipv4Addr::LOCALHOST, port).into()];
-    match TcpListener::bind(if in_pod { &everywhere[..] } else { &loopback[..] }).await {
+/// Listens on the first of `addresses` that this machine has.
+async fn serve_metrics(addresses: Vec<IpAddr>, port: u16, service: Arc<Service>) -> anyhow::Result<()> {
+    let addresses: Vec<_> = addresses.into_iter().map(|address| SocketAddr::new(address, port)).collect();
+    match TcpListener::bind(&addresses[..]).await {
         Ok(listener) => http::serve_metrics(listener, service).await,
         // IDs matter more than their metrics.
         Err(error) => {

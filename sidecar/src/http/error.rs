@@ -46,6 +46,8 @@ pub enum HttpError {
     BadFlag { name: &'static str, value: String },
     #[error("suffix excludes gene and shards")]
     SuffixWithGene,
+    #[error("uuid excludes sequence and integers")]
+    UuidWithSequence,
     #[error("gene and shards need each other")]
     HalfAGene,
     #[error("the count is missing")]
@@ -74,7 +76,9 @@ impl Advise for HttpError {
             Self::FromWebPage => {
                 Advice::lasting("forbidden-origin", "call from the server's side, with no Origin header")
             }
-            Self::ForeignHost => Advice::lasting("forbidden-origin", "call 127.0.0.1 or localhost"),
+            Self::ForeignHost => {
+                Advice::lasting("forbidden-origin", "call 127.0.0.1 or localhost, or start the server with --bind")
+            }
             Self::HeadTooLarge => Advice::lasting("request-too-large", "send a shorter request"),
             Self::BodyTooLarge { .. } => {
                 Advice::lasting("request-too-large", "send none: parameters go in the query string")
@@ -93,8 +97,9 @@ impl Advise for HttpError {
             Self::RepeatedParameter(_) => bad_parameter("give it once"),
             Self::BadFlag { .. } => bad_parameter("pass true or false"),
             Self::SuffixWithGene => bad_parameter("pass suffix=KEY alone"),
+            Self::UuidWithSequence => bad_parameter("pass uuid=7 or sequence=KEY"),
             Self::HalfAGene => bad_parameter("pass gene=KEY&shards=N"),
-            Self::NoCount => Advice::lasting("bad-count", "ask for /v1/ids?count=N"),
+            Self::NoCount => Advice::lasting("bad-count", "add ?count=N, as in /v1/ids?count=10"),
             Self::BadShards(_) => Advice::lasting("bad-shards", "pass the number of shards"),
             Self::BadUuidVersion(_) => Advice::lasting("bad-version", "use 7 or 4"),
             Self::BadLeafId(_) => Advice::lasting("bad-id", "pass ?snowflakeId=ID"),
@@ -120,6 +125,7 @@ impl HttpError {
             | Self::RepeatedParameter(_)
             | Self::BadFlag { .. }
             | Self::SuffixWithGene
+            | Self::UuidWithSequence
             | Self::HalfAGene
             | Self::NoCount
             | Self::BadShards(_)

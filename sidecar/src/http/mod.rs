@@ -21,17 +21,18 @@ use crate::net::listener::{self, Listener, MAX_CONNECTIONS, TooManyConnections};
 use crate::service::Service;
 use error::HttpError;
 use reply::Response;
+pub use web_pages::WebPageCheck;
 
 const MAX_METRICS_CONNECTIONS: usize = 16;
 
-pub async fn serve_ids<L: Listener>(listener: L, service: Arc<Service>) -> anyhow::Result<()> {
+pub async fn serve_ids(listener: impl Listener, check: WebPageCheck, service: Arc<Service>) -> anyhow::Result<()> {
     let refuse = |error| {
         service.count_refusal(&error);
         refusal(error)
     };
     listener::accept(listener, MAX_CONNECTIONS, refuse, |connection| {
         let service = service.clone();
-        async move { answer(connection, |request| routes::answer(request, L::IS_OPEN_TO_BROWSERS, &service)).await }
+        async move { answer(connection, |request| routes::answer(request, check, &service)).await }
     })
     .await
 }

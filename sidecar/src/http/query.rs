@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use super::error::HttpError;
 use crate::service::Routing;
-use crate::service::batch_size::BatchSize;
+use crate::service::batch_size::Size;
 use crate::service::uuids::Version;
 
 pub struct Query(Vec<(String, String)>);
@@ -33,8 +33,8 @@ impl Query {
         self.0.iter().find(|(given, _)| given == name).map(|(_, value)| value.as_str())
     }
 
-    pub fn count(&self) -> Result<Option<BatchSize>, HttpError> {
-        Ok(self.get("count").map(BatchSize::parse).transpose()?)
+    pub fn count<const MOST: u32>(&self) -> Result<Option<Size<MOST>>, HttpError> {
+        Ok(self.get("count").map(Size::parse).transpose()?)
     }
 
     pub fn shards(&self) -> Result<Option<NonZeroU32>, HttpError> {
@@ -52,8 +52,8 @@ impl Query {
         }
     }
 
-    pub fn uuid_version(&self) -> Result<Version, HttpError> {
-        let text = self.get("version").unwrap_or("7");
+    pub fn uuid_version(&self, name: &str) -> Result<Version, HttpError> {
+        let text = self.get(name).unwrap_or("7");
         match text.trim().trim_start_matches(['v', 'V']).parse() {
             Ok(7) => Ok(Version::TimeOrdered),
             Ok(4) => Ok(Version::Random),

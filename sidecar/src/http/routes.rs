@@ -4,12 +4,14 @@ use http::{HeaderValue, Method, Request};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::{Body, Incoming};
 use percent_encoding::percent_decode_str;
+use snowlease_core::sequence::Shape;
 
 use super::error::HttpError;
 use super::query::Query;
 use super::reply::{self, Response, Style};
-use super::{leaf, web_pages};
+use super::{WebPageCheck, leaf};
 use crate::service::batch_size::BatchSize;
+use crate::service::block::Block;
 use crate::service::{self, Service};
 
 /// No route reads a body, but clients send `{}` and the like with a POST.
@@ -17,9 +19,9 @@ const MAX_BODY_BYTES: usize = 4 * 1024;
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 #[inline]
-pub async fn answer(request: Request<Incoming>, is_open_to_browsers: bool, service: &Service) -> Response {
+pub async fn answer(request: Request<Incoming>, check: WebPageCheck, service: &Service) -> Response {
     let is_one_id = request.uri().path_and_query().is_some_and(|target| target == "/v1/id");
-    let answered = if is_open_to_browsers && let Err(error) = web_pages::check(request.headers()) {
+    let answered = if let Err(error) = check.run(request.headers()) {
         Err(error)
     } else if is_one_id && is_allowed(request.method()) && request.body().is_end_stream() {
         service.id().await.map(|id| Style::asked_in(request.headers()).id(id)).map_err(HttpError::Service)
@@ -62,7 +64,7 @@ async fn route(request: Request<Incoming>, service: &Service) -> Result<Response
         }
         ["v1", "uuid"] => {
             let query = query(&["version", "count"])?;
-            Ok(match (query.uuid_version()?, query.count()?) {
+            Ok(match (query.uuid_version("version")?, query.count()?) {
                 (version, Some(count)) => style.many(service.list_uuids(version, count)),
                 (version, None) => style.one(service.list_uuids(version, BatchSize::ONE)),
             })
@@ -71,6 +73,10 @@ async fn route(request: Request<Incoming>, service: &Service) -> Result<Response
             let count = query(&["count"])?.count()?;
             let values = service.list_values(given[2].trim(), count.unwrap_or(BatchSize::ONE)).await?;
             Ok(if count.is_some() { style.many(values) } else { style.one(values) })
+        }
+        ["v1", "block"] => {
+            let block = block(&query(&["count", "sequence", "integers", "uuid"])?, service).await?;
+            Ok(reply::json(&serde_json::json!(block)))
         }
         ["v1", "decode", _] => {
             let query = query(&["shards", "suffixed"])?;
@@ -84,6 +90,17 @@ async fn route(request: Request<Incoming>, service: &Service) -> Result<Response
             leaf::answer(leaf::Route::Decode { query: head.uri.query().unwrap_or_default() }, service).await
         }
         _ => Err(HttpError::NoRoute(head.uri.path().to_owned())),
+    }
+}
+
+async fn block(query: &Query, service: &Service) -> Result<Block, HttpError> {
+    let wanted = query.count()?.ok_or(HttpError::NoCount)?;
+    let shape = if query.flag("integers")? { Shape::Integers } else { Shape::Text };
+    match (query.get("sequence"), query.get("uuid")) {
+        (None, None) => Ok(service.block_of_ids(wanted).await?),
+        (Some(key), None) => Ok(service.block_of_values(key.trim(), wanted, shape).await?),
+        (None, Some(_)) if shape == Shape::Text => Ok(service.block_of_uuids(query.uuid_version("uuid")?, wanted)),
+        (_, Some(_)) => Err(HttpError::UuidWithSequence),
     }
 }
 

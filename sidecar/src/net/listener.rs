@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::fs::{self, Permissions};
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -50,19 +50,16 @@ impl Advise for TooManyConnections {
 }
 
 pub trait Listener {
-    const IS_OPEN_TO_BROWSERS: bool;
     fn next(&self) -> impl Future<Output = io::Result<OwnedFd>> + Send;
 }
 
 impl Listener for UnixListener {
-    const IS_OPEN_TO_BROWSERS: bool = false;
     async fn next(&self) -> io::Result<OwnedFd> {
         Ok(self.accept().await?.0.into_std()?.into())
     }
 }
 
 impl Listener for TcpListener {
-    const IS_OPEN_TO_BROWSERS: bool = true;
     async fn next(&self) -> io::Result<OwnedFd> {
         let (stream, _) = self.accept().await?;
         stream.set_nodelay(true)?;
@@ -86,17 +83,20 @@ pub fn bind_unix(path: &Path) -> anyhow::Result<UnixListener> {
 }
 
 /// Port 0 takes any free one. Either way the address is logged.
-pub fn bind_loopback(port: u16, protocol: &str) -> anyhow::Result<TcpListener> {
-    let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+pub fn bind_tcp(address: IpAddr, port: u16, protocol: &str) -> anyhow::Result<TcpListener> {
+    let address = SocketAddr::new(address, port);
     let listen = |socket: TcpSocket| {
         socket.set_reuseaddr(true)?;
         socket.set_recv_buffer_size(RECEIVE_BUFFER_BYTES)?;
         socket.bind(address)?;
         socket.listen(MAX_CONNECTIONS as u32)
     };
-    let listener = TcpSocket::new_v4().and_then(listen);
-    let listener = listener.with_context(|| format!("cannot listen on {address}; choose another {protocol} port"))?;
-    tracing::info!(protocol, address = %listener.local_addr()?, "listening on loopback");
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() };
+    let listener = socket.and_then(listen).with_context(|| {
+        format!("cannot listen on {address}; choose a free {protocol} port, and an address of this machine")
+    })?;
+    let reach = if address.ip().is_loopback() { "on loopback" } else { "to the network, with no password" };
+    tracing::info!(protocol, address = %listener.local_addr()?, "listening {reach}");
     Ok(listener)
 }
 

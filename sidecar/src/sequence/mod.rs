@@ -68,6 +68,20 @@ impl Sequences {
         answer.await.unwrap_or(Err(SequenceError::Stopping))
     }
 
+    /// Up to `wanted` values, and for how many milliseconds a client library may hand them out.
+    pub async fn block(&self, key: &str, wanted: u32, shape: Shape) -> Result<(Values, i64), SequenceError> {
+        let in_hand = self.shared.with(|client, now| {
+            let count = client.block_count(key, wanted.into(), now);
+            client.take(key, Want { count, shape }, now)
+        });
+        let values = match in_hand {
+            Some(answer) => answer?,
+            None => self.next(key, 1, shape).await?,
+        };
+        let life_ms = self.shared.with(|client, now| client.block_life_ms(key, &values, now));
+        Ok((values, life_ms))
+    }
+
     pub fn status(&self) -> BTreeMap<String, SequenceStatus> {
         let keys: Vec<_> = self.shared.lock().status(clock::mono()).collect();
         keys.iter().map(|key| (key.key.to_string(), SequenceStatus::of(key, self.holds_the_app))).collect()

@@ -5,6 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use prometheus_client::metrics::counter::Counter;
+use snowlease_core::block;
 use snowlease_core::clock::Reading;
 use snowlease_core::id::generator::{LONGEST_BATCH_MS, Refusal, Request, Run};
 use snowlease_core::id::layout::Layout;
@@ -118,6 +119,20 @@ impl Ids {
             taken => taken?.next(),
         };
         id.ok_or(Refusal::NoWindow)
+    }
+
+    /// Issues from one to `wanted` IDs, for a client library to hold.
+    pub async fn block(&self, wanted: u32) -> Result<Vec<Run>, Refusal> {
+        let count = self.with(|issuer, reading, _| {
+            let time = issuer.observe(reading).time;
+            issuer.generator().map_or(1, |generator| block::id_count(wanted, generator, time))
+        });
+        let whole = self.many(Request::plain(count));
+        match tokio::time::timeout(clock::span(block::LONGEST_WAIT_MS), whole).await {
+            Ok(answer) => answer,
+            // A caller who wants one ID passes the batches that wait.
+            Err(_) => self.many(Request::plain(1)).await,
+        }
     }
 
     /// Issues all of `request`, in one run unless the layout's rate makes it wait.

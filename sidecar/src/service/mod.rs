@@ -1,6 +1,7 @@
 //! What the sidecar offers. Every protocol draws through [`Service`], and through nothing else.
 
 pub mod batch_size;
+pub mod block;
 pub mod error;
 pub mod ids;
 pub mod listing;
@@ -12,6 +13,7 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use serde_json::Value;
+use snowlease_core::block::MOST_UUIDS;
 use snowlease_core::id::generator::{Request, Run};
 use snowlease_core::id::layout::Layout;
 use snowlease_core::id::shard::{self, Description, Gene, ShardKey};
@@ -19,7 +21,8 @@ use snowlease_core::sequence::{Shape, Values};
 
 use crate::advice::Advise;
 use crate::sequence::Sequences;
-use batch_size::BatchSize;
+use batch_size::{BatchSize, BlockSize};
+use block::Block;
 use error::ServiceError;
 use ids::Ids;
 use listing::Listing;
@@ -100,6 +103,20 @@ impl Service {
     #[inline]
     async fn values(&self, key: &str, size: BatchSize, shape: Shape) -> Result<Values, ServiceError> {
         self.sequences.next(key, size.get(), shape).await.map_err(|error| ServiceError::of_sequence(key, error))
+    }
+
+    pub async fn block_of_ids(&self, wanted: BlockSize) -> Result<Block, ServiceError> {
+        Ok(Block::of_ids(self.ids.block(wanted.get()).await?))
+    }
+
+    pub fn block_of_uuids(&self, version: uuids::Version, wanted: BlockSize) -> Block {
+        Block::of_uuids(self.uuids.list(version, wanted.get().min(MOST_UUIDS) as usize, &self.ids))
+    }
+
+    pub async fn block_of_values(&self, key: &str, wanted: BlockSize, shape: Shape) -> Result<Block, ServiceError> {
+        let taken = self.sequences.block(key, wanted.get(), shape).await;
+        let (values, life_ms) = taken.map_err(|error| ServiceError::of_sequence(key, error))?;
+        Ok(Block::of_values(&values, life_ms))
     }
 
     pub fn layout(&self) -> Result<Layout, ServiceError> {

@@ -30,6 +30,7 @@ use super::error::{MAX_SEQUENCES, SequenceError};
 use super::settings::{InvalidSequence, check_key};
 use super::store::{StoreError, StoreReply};
 use super::values::{Values, Want};
+use crate::block;
 use crate::clock::Reading;
 use crate::time::Mono;
 
@@ -110,6 +111,16 @@ impl<C: Caller> Client<C> {
             entry.mark_due(&mut self.due);
         }
         answer
+    }
+
+    /// How many values to take for a client library that wants a block of `wanted`. At least one.
+    pub fn block_count(&self, key: &str, wanted: i64, now: Reading) -> i64 {
+        self.entries.get(key).map_or(1, |entry| entry.lane.block_count(wanted, now))
+    }
+
+    /// For how long from `now` a client library may hand out values that were just taken.
+    pub fn block_life_ms(&self, key: &str, values: &Values, now: Reading) -> i64 {
+        self.entries.get(key).map_or(block::NO_LIFE_MS, |entry| entry.lane.block_life_ms(values, now))
     }
 
     /// Whether [`Self::poll_action`] should be called before its timeout.

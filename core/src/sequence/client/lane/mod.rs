@@ -1,8 +1,9 @@
 //! One key's share of the client: its values in hand, its callers, and what it knows of its counter and its store.
 //!
 //! This file holds the state, and chooses what to do next. [`fetch`] takes values, [`replies`] takes in what the calls
-//! bring, and [`upkeep`] writes what no caller waits for.
+//! bring, [`upkeep`] writes what no caller waits for, and [`blocks`] limits what a client library may hold.
 
+mod blocks;
 mod fetch;
 mod replies;
 mod upkeep;
@@ -109,6 +110,8 @@ pub struct Lane<C> {
     reached: i64,
     /// What the last values were taken under.
     last_take: Option<Arc<Snapshot>>,
+    /// How many the count, or its period, had left after them.
+    left_in_count: i64,
 
     snapshot: Option<Arc<Snapshot>>,
     freshness: Freshness,
@@ -142,6 +145,7 @@ impl<C: Caller> Lane<C> {
             usage: Usage::default(),
             reached: 0,
             last_take: None,
+            left_in_count: 0,
             snapshot: None,
             freshness: Freshness::Known,
             counter_call: None,

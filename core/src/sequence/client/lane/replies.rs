@@ -141,6 +141,7 @@ impl<C: Caller> Lane<C> {
         self.usage.note_grant(rules, self.gone_with(&take), now.mono);
         self.reached = take.claim.next;
         self.last_take = Some(take.snapshot.clone());
+        self.left_in_count = take.room.left - take.claim.segment.count;
         if !take.snapshot.is_in_cluster() {
             let ceiling = ceiling::wanted_ceiling(rules, &take.room, &take.claim, self.usage.recent());
             self.debt = Some(Debt::after_fetch(self.debt.take(), self.reached, ceiling, rules.strict, now.mono));
