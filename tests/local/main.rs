@@ -2,7 +2,6 @@
 
 mod alerts;
 mod chart;
-mod clients;
 mod durations;
 mod folder;
 mod manifests;

@@ -15,6 +15,8 @@ pub struct Server {
     pub arguments: Vec<String>,
     /// A change applies from the next start.
     pub environment: Vec<(String, String)>,
+    /// Another build than this checkout's. A change applies from the next start.
+    pub program: Option<PathBuf>,
     process: Option<Child>,
     scratch: tempfile::TempDir,
 }
@@ -37,7 +39,8 @@ impl Server {
     /// Not yet started, so that a test can fill its folder first.
     pub fn new(arguments: &[&str]) -> Result<Self> {
         let arguments = arguments.iter().map(ToString::to_string).collect();
-        let server = Self { arguments, environment: Vec::new(), process: None, scratch: tempfile::tempdir()? };
+        let server =
+            Self { arguments, environment: Vec::new(), program: None, process: None, scratch: tempfile::tempdir()? };
         std::fs::create_dir(server.folder())?;
         Ok(server)
     }
@@ -58,7 +61,7 @@ impl Server {
 
     /// The command that [`Self::launch`] runs.
     pub fn command(&self) -> Result<Command> {
-        let mut command = Command::new(program("snowlease")?);
+        let mut command = Command::new(self.program.clone().map_or_else(|| program("snowlease"), Ok)?);
         command.args(["serve", "--local"]).arg(self.folder()).args(&self.arguments);
         command.envs(self.environment.iter().cloned()).kill_on_drop(true);
         Ok(command)

@@ -1,0 +1,63 @@
+//! Every client library against a real sidecar, through its driver. clients/README.md says what they must do.
+
+mod calls;
+mod driver;
+mod faults;
+mod holding;
+mod relay;
+mod schemes;
+mod settings;
+mod sidecar;
+
+macro_rules! tests {
+    ($library:ident: $($(#[$attribute:meta])* $topic:ident::$test:ident),* $(,)?) => {$(
+        #[tokio::test]
+        $(#[$attribute])*
+        async fn $test() -> anyhow::Result<()> {
+            crate::$topic::$test(crate::driver::Library::$library).await
+        }
+    )*};
+}
+
+macro_rules! for_each_library {
+    ($($module:ident: $library:ident $(and $topic:ident::$test:ident)?),* $(,)?) => {$(
+        mod $module {
+            tests!($library:
+                schemes::every_scheme_is_served,
+                schemes::the_fake_serves_every_scheme_with_no_sidecar,
+                schemes::a_refusal_has_its_code_and_uses_up_nothing,
+                schemes::many_threads_get_each_scheme_in_order,
+                schemes::a_sidecar_without_the_block_route_serves_every_scheme,
+                #[ignore = "builds the last release"]
+                schemes::the_released_sidecar_serves_every_scheme,
+                schemes::a_block_may_be_a_list_and_have_new_fields,
+                faults::threads_ride_out_kills_in_order,
+                faults::only_a_whole_reply_is_believed,
+                faults::a_frozen_or_dead_sidecar_gives_an_error_and_never_an_id,
+                faults::another_servers_answer_is_no_id,
+                faults::a_full_layout_slows_callers_and_a_spent_one_refuses_them,
+                holding::a_busy_caller_makes_few_requests,
+                holding::no_timestamp_is_handed_out_after_a_long_pause,
+                holding::no_serial_is_handed_out_after_midnight,
+                holding::a_floor_holds_after_ten_seconds,
+                holding::one_call_a_second_wastes_nothing_and_no_steady_rate_half,
+                holding::nothing_is_held_of_a_strict_or_short_sequence,
+                holding::nothing_is_held_with_blocks_off,
+                settings::a_url_is_read_as_people_write_it,
+                settings::a_bad_setting_is_named,
+                $($topic::$test)?
+            );
+        }
+    )*};
+}
+
+for_each_library!(
+    java_17: Java17,
+    java_8: Java8,
+    go: Go,
+    python_threads: Python and holding::a_forked_child_repeats_nothing,
+    python_asyncio: PythonAsyncio and holding::a_forked_child_repeats_nothing,
+    node: Node,
+    rust_threads: Rust and holding::a_forked_child_repeats_nothing,
+    rust_tokio: RustTokio,
+);
