@@ -1,0 +1,115 @@
+"""Options and variables, checked once when a client is made."""
+
+from __future__ import annotations
+
+import os
+import re
+import socket
+from datetime import timedelta
+from typing import NamedTuple
+
+from ._errors import bad_setting, quoted
+
+DEFAULT_TIMEOUT = 15.0
+"""In seconds. It outlasts the kubelet's first two restarts of a container."""
+
+_DEFAULT_SOCKET = "/run/snowlease/http.sock"
+# About 23 days. The system's timers overflow a little later.
+_LONGEST_TIMEOUT = 2_000_000.0
+_URL = re.compile(
+    r"(?:http://)?(?P<host>(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?|\[[0-9a-f:.]{2,45}\])(?::(?P<port>\d{1,5}))?/?",
+    re.ASCII | re.IGNORECASE,
+)
+
+
+class Address(NamedTuple):
+    """A Unix socket's path, or a host and a port."""
+
+    place: str
+    port: int | None = None
+
+    @property
+    def authority(self) -> str:
+        if self.port is None:
+            return "localhost"
+        return f"[{self.place}]:{self.port}" if ":" in self.place else f"{self.place}:{self.port}"
+
+    def __str__(self) -> str:
+        return self.place if self.port is None else f"http://{self.authority}"
+
+
+class Settings(NamedTuple):
+    address: Address
+    timeout: float
+    blocks: bool
+
+
+def resolve(timeout: object, url: object, path: object, blocks: object) -> Settings:
+    return Settings(_address(url, path), _timeout(timeout), _blocks(blocks))
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def _text(name: str, option: object) -> str:
+    if isinstance(option, os.PathLike):
+        option = os.fsdecode(option)
+    if option is None or isinstance(option, str):
+        return (option or "").strip()
+    raise bad_setting(f"{name} is {quoted(option)}", "pass a string")
+
+
+def _address(url_option: object, path_option: object) -> Address:
+    url, path = _text("url", url_option), _text("socket", path_option)
+    if url:
+        return _port("url", url)
+    if path:
+        return _socket(path)
+    if url := _variable("SNOWLEASE_URL"):
+        return _port("SNOWLEASE_URL", url)
+    return _socket(_variable("SNOWLEASE_SOCKET") or _DEFAULT_SOCKET)
+
+
+def _port(name: str, url: str) -> Address:
+    if "@" in url:
+        # It is not quoted, as it may hold a password.
+        raise bad_setting(f"{name} has a user in it", "write it as http://HOST:PORT")
+    parts = _URL.fullmatch(url)
+    port = int(parts["port"] or 80) if parts else 0
+    if parts is None or not 0 < port < 65536:
+        raise bad_setting(f"{name} is {quoted(url)}", "write it as http://HOST:PORT, with no path or query")
+    return Address(parts["host"].strip("[]"), port)
+
+
+def _socket(path: str) -> Address:
+    if not hasattr(socket, "AF_UNIX"):
+        raise bad_setting("Python has no Unix sockets on this system", "set SNOWLEASE_URL")
+    try:
+        is_usable = len(os.fsencode(path)) < 108 and "\0" not in path
+    except UnicodeError:
+        is_usable = False
+    if not is_usable:
+        raise bad_setting(f"{quoted(path)} cannot be a socket's path", "use a file name of at most 107 bytes")
+    return Address(path)
+
+
+def _timeout(timeout: object) -> float:
+    if isinstance(timeout, timedelta):
+        timeout = timeout.total_seconds()
+    if isinstance(timeout, (int, float)) and not isinstance(timeout, bool) and timeout > 0:
+        return float(min(timeout, _LONGEST_TIMEOUT))
+    raise bad_setting(f"timeout is {quoted(timeout)}", "pass a number of seconds above 0")
+
+
+def _blocks(option: object) -> bool:
+    if isinstance(option, bool):
+        return option
+    if option is not None:
+        raise bad_setting(f"blocks is {quoted(option)}", "pass True or False")
+    word = _variable("SNOWLEASE_BLOCKS")
+    if word.lower() in ("", "on", "true", "yes", "1"):
+        return True
+    if word.lower() in ("off", "false", "no", "0"):
+        return False
+    raise bad_setting(f"SNOWLEASE_BLOCKS is {quoted(word)}", "set it to on or off")
