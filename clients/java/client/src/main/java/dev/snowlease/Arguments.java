@@ -67,6 +67,15 @@ final class Arguments {
     return key;
   }
 
+  /** With zeros in front, a value would not read the same as a number. */
+  static long valueAsNumber(String value) {
+    long number = Text.wholeNumber(value);
+    if (number < 0 || value.length() > 1 && value.charAt(0) == '0') {
+      throw notANumber(value);
+    }
+    return number;
+  }
+
   static RefusedException notANumber(String value) {
     return refusal("wrong-sequence-shape", "a value such as " + Text.quote(value) + " is not a 64-bit number",
         "draw it as text, with next()");

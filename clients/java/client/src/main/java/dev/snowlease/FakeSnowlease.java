@@ -228,11 +228,11 @@ public final class FakeSnowlease implements Snowlease {
     @Override
     public long nextLong() {
       synchronized (FakeSnowlease.this) {
-        String sample = Text.serial(prefix, digits, last + 1);
-        if (!prefix.isEmpty() && Text.wholeNumber(sample) < 0) {
-          throw Arguments.notANumber(sample);
+        if (digits > 0) {
+          // Before the draw, so that a refusal uses nothing up.
+          Arguments.valueAsNumber(Text.serial(prefix, digits, last + 1));
         }
-        return Text.wholeNumber(next());
+        return Long.parseLong(next());
       }
     }
 

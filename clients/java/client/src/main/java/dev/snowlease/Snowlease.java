@@ -175,7 +175,7 @@ public interface Snowlease extends Closeable {
      * @throws SettingException if an option or a variable cannot be used
      */
     public Snowlease build() {
-      throw new UnsupportedOperationException("the sidecar's client is not written yet");
+      return new SidecarClient(new Settings(url, socket, timeout, blocks, System::getenv));
     }
   }
 }

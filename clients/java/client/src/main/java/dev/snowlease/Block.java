@@ -1,0 +1,121 @@
+package dev.snowlease;
+
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLongFieldUpdater;
+
+/**
+ * Values that may be handed out for a short time.
+ *
+ * <p>Any thread may claim from a block without a lock, even from one that it saw long ago: a lane {@linkplain #seal
+ * seals} a block before it hands out anything higher, so a late claim finds nothing.
+ */
+final class Block {
+  static final int NOTHING = -1;
+  static final Block EMPTY = new Block(Values.NONE, 0, false, false, 0, 0, null);
+  private static final int SMALLEST_TO_FETCH_AHEAD = 64;
+  private static final long LONGEST_VALID_MS = TimeUnit.DAYS.toMillis(1);
+  private static final AtomicLongFieldUpdater<Block> CURSOR = AtomicLongFieldUpdater.newUpdater(Block.class, "cursor");
+
+  final Values values;
+  final long validMs;
+  /** Whether a timer must seal it, because a claim reads no clock. */
+  final boolean needsTimer;
+  // These repeat what the values know, so that the commonest call reads no other object.
+  final boolean hasPrefix;
+  private final int size;
+  private final int evenlySpaced;
+  private final long first;
+  private final long stride;
+
+  private final boolean dated;
+  private final long endNanos;
+  private final long endMillis;
+  /** The index whose claim uses up half of a block that is large enough to fetch ahead for. */
+  private final int halfway;
+  private final Runnable onHalfUsed;
+  /** The next index. Claims that fail push it past the size. */
+  private volatile long cursor;
+
+  private Block(Values values, long validMs, boolean dated, boolean isSequence, long sentNanos, long sentMillis,
+      Runnable onHalfUsed) {
+    this.values = values;
+    this.validMs = validMs;
+    this.needsTimer = isSequence && !dated;
+    this.hasPrefix = values.hasPrefix;
+    this.size = values.size;
+    this.evenlySpaced = values.evenlySpaced();
+    this.first = evenlySpaced > 0 ? values.number(0) : 0;
+    this.stride = values.stride();
+    this.dated = dated;
+    this.endNanos = sentNanos + TimeUnit.MILLISECONDS.toNanos(validMs);
+    this.endMillis = sentMillis + validMs;
+    this.halfway = size >= SMALLEST_TO_FETCH_AHEAD ? (size - 1) / 2 : NOTHING;
+    this.onHalfUsed = onHalfUsed;
+  }
+
+  /** Reads the reply to a request that was sent at these readings of the monotonic and the wall clock. */
+  static Block parse(String body, Scheme scheme, long sentNanos, long sentMillis, Runnable onHalfUsed)
+      throws MalformedException {
+    JsonObject block = JsonObject.parse(body);
+    long validMs = Math.min(block.number("validMs", 0, Long.MAX_VALUE), LONGEST_VALID_MS);
+    boolean dated = block.has("dated") && block.flag("dated");
+    Values values = Values.ofBlock(block, scheme.isValue);
+    return new Block(values, validMs, dated, scheme.isSequence, sentNanos, sentMillis, onHalfUsed);
+  }
+
+  /** The index of a value that is now the caller's, or {@link #NOTHING}. */
+  int claim() {
+    if (!needsTimer && !isFresh()) {
+      return NOTHING;
+    }
+    long index = CURSOR.getAndIncrement(this);
+    if (index >= size) {
+      return NOTHING;
+    }
+    if (index == halfway) {
+      onHalfUsed.run();
+    }
+    return (int) index;
+  }
+
+  /** That many values or null, whatever the block's age. It does not report the halfway mark. */
+  Claim claimExactly(int count) {
+    for (long start = cursor; start + count <= size; start = cursor) {
+      if (CURSOR.compareAndSet(this, start, start + count)) {
+        return new Claim(values, (int) start, count);
+      }
+    }
+    return null;
+  }
+
+  long number(int index) {
+    return index < evenlySpaced ? first + index * stride : values.number(index);
+  }
+
+  /** Ends all claims, and gives the number of values that were claimed. */
+  int seal() {
+    return (int) Math.min(CURSOR.getAndSet(this, size), size);
+  }
+
+  /** The number of values claimed, unless it is sealed. */
+  int used() {
+    return (int) Math.min(cursor, size);
+  }
+
+  boolean isUsedUp() {
+    return cursor >= size;
+  }
+
+  boolean isPastHalfway() {
+    return halfway != NOTHING && cursor > halfway;
+  }
+
+  boolean isFresh() {
+    // The monotonic clock stands still while a machine sleeps, and a serial's date does not.
+    return nanosLeft() > 0 && (!dated || System.currentTimeMillis() < endMillis);
+  }
+
+  long nanosLeft() {
+    return endNanos - System.nanoTime();
+  }
+}

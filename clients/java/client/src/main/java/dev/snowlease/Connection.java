@@ -1,0 +1,91 @@
+package dev.snowlease;
+
+import java.io.Closeable;
+import java.io.IOException;
+import java.io.InterruptedIOException;
+import java.net.SocketAddress;
+import java.net.SocketTimeoutException;
+import java.nio.ByteBuffer;
+import java.nio.channels.SelectionKey;
+import java.nio.channels.Selector;
+import java.nio.channels.SocketChannel;
+import java.util.concurrent.TimeUnit;
+
+/** One kept-alive connection, for one thread at a time. After an exception it must be closed. */
+final class Connection {
+  private final SocketChannel channel;
+  private final ReplyReader reader = new ReplyReader();
+  private final ByteBuffer strayByte = ByteBuffer.allocate(1);
+  private Selector selector;
+
+  private Connection(SocketChannel channel) {
+    this.channel = channel;
+  }
+
+  /** Connects a new channel, and closes it if that fails. */
+  static Connection open(SocketChannel channel, SocketAddress address, Deadline deadline) throws IOException {
+    Connection connection = new Connection(channel);
+    boolean connected = false;
+    try {
+      // Only a channel that does not block can give up at a deadline.
+      channel.configureBlocking(false);
+      connection.selector = Selector.open();
+      connected = channel.connect(address);
+      while (!connected) {
+        connection.await(SelectionKey.OP_CONNECT, deadline);
+        connected = channel.finishConnect();
+      }
+      return connection;
+    } finally {
+      if (!connected) {
+        connection.close();
+      }
+    }
+  }
+
+  /** Whether nothing has come since the last reply: neither the end, nor bytes that would pass for the next reply. */
+  boolean isQuiet() {
+    try {
+      return channel.read(strayByte) == 0;
+    } catch (IOException error) {
+      return false;
+    }
+  }
+
+  Reply exchange(byte[] request, Deadline deadline) throws IOException, Failure {
+    ByteBuffer unsent = ByteBuffer.wrap(request);
+    for (channel.write(unsent); unsent.hasRemaining(); channel.write(unsent)) {
+      await(SelectionKey.OP_WRITE, deadline);
+    }
+    return reader.read(buffer -> {
+      await(SelectionKey.OP_READ, deadline);
+      return channel.read(ByteBuffer.wrap(buffer));
+    });
+  }
+
+  void close() {
+    for (Closeable part : new Closeable[] {selector, channel}) {
+      try {
+        if (part != null) {
+          part.close();
+        }
+      } catch (IOException ignored) {
+        // Nothing that was sent or received matters any more.
+      }
+    }
+  }
+
+  private void await(int operation, Deadline deadline) throws IOException {
+    long nanosLeft = deadline.nanosLeft();
+    if (nanosLeft <= 0) {
+      throw new SocketTimeoutException("no answer came");
+    }
+    if (Thread.currentThread().isInterrupted()) {
+      throw new InterruptedIOException();
+    }
+    channel.register(selector, operation);
+    // Rounded up, because 0 means for ever.
+    selector.select(TimeUnit.NANOSECONDS.toMillis(nanosLeft) + 1);
+    selector.selectedKeys().clear();
+  }
+}

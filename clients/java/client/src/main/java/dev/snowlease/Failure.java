@@ -1,0 +1,74 @@
+package dev.snowlease;
+
+import java.io.IOException;
+import java.util.concurrent.TimeUnit;
+
+/** Why one request failed. It has no stack trace, because all the callers who waited for that request share it. */
+final class Failure extends Exception {
+  static final String UNREACHABLE = "unreachable";
+  private static final long serialVersionUID = 1L;
+  /** A Retry-After up to this long is a guess, so the call goes on trying even if it has less time left. */
+  private static final long LONGEST_GUESS_SECONDS = 10;
+
+  final String code;
+  private final int status;
+  private final String detail;
+  private final String remedy;
+  private final long retryAfterSeconds;
+
+  private Failure(int status, String code, String detail, String remedy, long retryAfterSeconds, Throwable cause) {
+    super(code.equals(UNREACHABLE) ? detail : code + ": " + detail + "; " + remedy, cause, false, false);
+    this.status = status;
+    this.code = code;
+    this.detail = detail;
+    this.remedy = remedy;
+    this.retryAfterSeconds = retryAfterSeconds;
+  }
+
+  static Failure of(IOException error) {
+    return unreachable(error.getMessage() != null ? error.getMessage() : error.toString(), error);
+  }
+
+  static Failure of(RefusedException refusal) {
+    return new Failure(
+        refusal.status(), refusal.code(), refusal.detail(), refusal.remedy(), Reply.NO_RETRY_AFTER, null);
+  }
+
+  /** The failure that a reply other than a 200 tells of. */
+  static Failure of(Reply reply) {
+    try {
+      JsonObject problem = JsonObject.parse(reply.body);
+      return new Failure(reply.status, problem.text("code"), problem.text("detail"), problem.text("remedy"),
+          reply.retryAfterSeconds, null);
+    } catch (MalformedException notTheSidecars) {
+      // A proxy answers so while the sidecar behind it restarts.
+      return reply.status >= 502 && reply.status <= 504
+          ? unreachable("something answered " + reply.status + " in its place: " + Text.quote(reply.body), null)
+          : badReply(reply.status, "has the status " + reply.status, reply.body);
+    }
+  }
+
+  static Failure badReply(int status, String fault, String excerpt) {
+    String detail = "the reply " + fault + (excerpt.isEmpty() ? "" : ": " + Text.quote(excerpt));
+    String remedy = "check that SNOWLEASE_URL or SNOWLEASE_SOCKET leads to a snowlease sidecar";
+    return new Failure(status, "bad-reply", detail, remedy, Reply.NO_RETRY_AFTER, null);
+  }
+
+  private static Failure unreachable(String detail, Throwable cause) {
+    return new Failure(0, UNREACHABLE, detail, "", 0, cause);
+  }
+
+  /** Whether waiting helps at all. */
+  boolean isPassing() {
+    return retryAfterSeconds != Reply.NO_RETRY_AFTER;
+  }
+
+  boolean mayPassWithin(long nanos) {
+    return isPassing()
+        && (retryAfterSeconds <= LONGEST_GUESS_SECONDS || TimeUnit.SECONDS.toNanos(retryAfterSeconds) <= nanos);
+  }
+
+  RefusedException toRefusal() {
+    return new RefusedException(status, code, detail, remedy);
+  }
+}

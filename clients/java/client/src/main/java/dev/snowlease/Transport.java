@@ -1,0 +1,68 @@
+package dev.snowlease;
+
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.util.concurrent.BlockingDeque;
+import java.util.concurrent.Executor;
+import java.util.concurrent.LinkedBlockingDeque;
+import java.util.concurrent.atomic.AtomicInteger;
+
+/** Sends requests to the sidecar, and keeps connections for the next ones. */
+final class Transport {
+  private static final int MAX_IDLE_CONNECTIONS = 16;
+
+  private final Address address;
+  private final Executor background;
+  private final BlockingDeque<Connection> idle = new LinkedBlockingDeque<>(MAX_IDLE_CONNECTIONS);
+  private final AtomicInteger closings = new AtomicInteger();
+
+  Transport(Address address, Executor background) {
+    this.address = address;
+    this.background = background;
+  }
+
+  Reply get(String route, Deadline deadline) throws IOException, Failure {
+    String request = "GET " + route + " HTTP/1.1\r\nHost: " + address.host() + "\r\n\r\n";
+    int closingsBefore = closings.get();
+    Connection connection = borrow(deadline);
+    boolean kept = false;
+    try {
+      Reply reply = connection.exchange(request.getBytes(StandardCharsets.US_ASCII), deadline);
+      kept = reply.keepsAlive && idle.offerFirst(connection);
+      return reply;
+    } finally {
+      if (!kept) {
+        connection.close();
+      } else if (closings.get() != closingsBefore) {
+        closeIdle();
+      }
+    }
+  }
+
+  /** Closes the idle connections, and each busy one when its request ends. */
+  void close() {
+    closings.incrementAndGet();
+    closeIdle();
+  }
+
+  @Override
+  public String toString() {
+    return address.toString();
+  }
+
+  private Connection borrow(Deadline deadline) throws IOException {
+    for (Connection connection = idle.pollFirst(); connection != null; connection = idle.pollFirst()) {
+      if (connection.isQuiet()) {
+        return connection;
+      }
+      connection.close();
+    }
+    return address.connect(deadline, background);
+  }
+
+  private void closeIdle() {
+    for (Connection connection = idle.poll(); connection != null; connection = idle.poll()) {
+      connection.close();
+    }
+  }
+}
