@@ -1,0 +1,2 @@
+// One implementation serves `import` and `require`, so that `instanceof` holds across them.
+export { DEFAULT_TIMEOUT_MS, FakeSnowlease, Snowlease, SnowleaseError } from "./index.js";

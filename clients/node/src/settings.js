@@ -1,0 +1,109 @@
+"use strict";
+
+const { badSetting, quote } = require("./errors.js");
+
+/**
+ * @typedef {{ socketPath: string } | { host: string, port: number }} Endpoint
+ * @typedef {{ address: string, endpoint: Endpoint }} Place
+ * @typedef {Place & { timeoutMs: number, blocks: boolean }} Settings
+ */
+
+/** Outlasts the kubelet's first two restarts of a container. */
+const DEFAULT_TIMEOUT_MS = 15_000;
+/** A longer timer would fire at once. This is 23 days. */
+const LONGEST_TIMEOUT_MS = 2_000_000_000;
+const DEFAULT_SOCKET = "/run/snowlease/http.sock";
+const HOST_AND_PORT = /^(?:http:\/\/)?(\[[\da-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?\/?$/i;
+
+/**
+ * @param {unknown} given The constructor's argument: a timeout, or options.
+ * @param {NodeJS.ProcessEnv} variables
+ * @returns {Settings}
+ */
+function readSettings(given, variables) {
+  /** @type {Record<string, unknown>} */
+  const options = typeof given === "object" ? { ...given } : { timeoutMs: given };
+  const { timeoutMs, url, socket, blocks, ...others } = options;
+  const [unknown] = Object.keys(others);
+  if (unknown !== undefined) {
+    throw badSetting(`there is no option ${quote(unknown)}`, "use timeoutMs, url, socket or blocks");
+  }
+  const place =
+    readUrl("url", url) ??
+    readSocket("socket", socket) ??
+    readUrl("SNOWLEASE_URL", variables.SNOWLEASE_URL) ??
+    readSocket("SNOWLEASE_SOCKET", variables.SNOWLEASE_SOCKET) ??
+    atSocket(DEFAULT_SOCKET);
+  return {
+    ...place,
+    timeoutMs: readTimeout(timeoutMs ?? DEFAULT_TIMEOUT_MS),
+    blocks: readSwitch("blocks", blocks) ?? readSwitch("SNOWLEASE_BLOCKS", variables.SNOWLEASE_BLOCKS) ?? true,
+  };
+}
+
+/** @param {unknown} given */
+function readTimeout(given) {
+  const timeoutMs = typeof given === "string" ? Number(given) : given;
+  if (typeof timeoutMs === "number" && timeoutMs > 0) return Math.min(timeoutMs, LONGEST_TIMEOUT_MS);
+  throw badSetting(`timeoutMs is ${quote(given)}`, "pass a number of milliseconds above 0");
+}
+
+/**
+ * @param {string} name
+ * @param {unknown} given
+ */
+function readText(name, given) {
+  if (given === undefined || given === null) return undefined;
+  if (typeof given !== "string") throw badSetting(`${name} is ${quote(given)}`, "pass a string");
+  return given.trim() || undefined;
+}
+
+/**
+ * @param {string} name
+ * @param {unknown} given
+ * @returns {Place | undefined}
+ */
+function readUrl(name, given) {
+  const text = readText(name, given instanceof URL ? given.href : given);
+  if (text === undefined) return undefined;
+  const [, host, digits = "80"] = HOST_AND_PORT.exec(text) ?? [];
+  const port = Number(digits);
+  // The resolver would read a bare port as an IP address.
+  if (host === undefined || /^\d+$/.test(host) || port < 1 || port > 65_535) {
+    // The URL is not repeated, as it may hold a password.
+    throw badSetting(`${name} is not http://HOST:PORT`, "write it so, with no other scheme, user, path or query");
+  }
+  return { address: `http://${host}:${port}`, endpoint: { host: host.replace(/^\[|\]$/g, ""), port } };
+}
+
+/**
+ * @param {string} name
+ * @param {unknown} given
+ */
+function readSocket(name, given) {
+  const path = readText(name, given);
+  return path === undefined ? undefined : atSocket(path);
+}
+
+/**
+ * @param {string} socketPath
+ * @returns {Place}
+ */
+function atSocket(socketPath) {
+  return { address: socketPath, endpoint: { socketPath } };
+}
+
+/**
+ * @param {string} name
+ * @param {unknown} given
+ */
+function readSwitch(name, given) {
+  const word = typeof given === "boolean" ? String(given) : readText(name, given)?.toLowerCase();
+  if (word === undefined) return undefined;
+  if (["on", "true", "yes", "1"].includes(word)) return true;
+  if (["off", "false", "no", "0"].includes(word)) return false;
+  throw badSetting(`${name} is ${quote(given)}`, "use on or off");
+}
+
+exports.DEFAULT_TIMEOUT_MS = DEFAULT_TIMEOUT_MS;
+exports.readSettings = readSettings;
