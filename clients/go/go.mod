@@ -1,0 +1,3 @@
+module snowlease.dev/snowlease/clients/go
+
+go 1.21
