@@ -69,6 +69,37 @@ paths:
         "503": {$ref: "#/components/responses/Problem"}
         default: {$ref: "#/components/responses/Problem"}
     post: {operationId: postSequenceValue, responses: *sequenceValue}
+  /v1/block:
+    summary: Values for a client library to hold and hand out, for a short time
+    parameters:
+      - name: count
+        in: query
+        required: true
+        description: The most that are wanted. The block may have fewer, and has at least one.
+        schema: {type: integer, minimum: 1, maximum: 10000000, examples: [3]}
+      - name: sequence
+        in: query
+        description: Asks for the values of the sequence with this key, in place of snowflakes.
+        schema: {type: string, examples: ["order:id", quoted, strict]}
+      - name: integers
+        in: query
+        description: Refuses a serial that is not a number, and uses up nothing.
+        schema: {type: boolean, default: false, examples: [true, false]}
+      - name: uuid
+        in: query
+        description: Asks for UUIDs of this version, in place of snowflakes. It excludes `sequence` and `integers`.
+        schema: {type: integer, enum: [4, 7], examples: [4, 7]}
+    get:
+      operationId: getBlock
+      responses: &block
+        "200": {$ref: "#/components/responses/Block"}
+        "400": {$ref: "#/components/responses/Problem"}
+        "404": {$ref: "#/components/responses/Problem"}
+        "409": {$ref: "#/components/responses/Problem"}
+        "429": {$ref: "#/components/responses/Problem"}
+        "503": {$ref: "#/components/responses/Problem"}
+        default: {$ref: "#/components/responses/Problem"}
+    post: {operationId: postBlock, responses: *block}
   /v1/decode/{id}:
     summary: What a snowflake ID or a UUID is made of
     parameters:
@@ -202,6 +233,10 @@ components:
       description: One value, with no line end.
       content:
         text/plain: {schema: {type: string, minLength: 1}}
+    Block:
+      description: Values that have been issued.
+      content:
+        application/json: {schema: {$ref: "#/components/schemas/Block"}}
     Decoded:
       description: The ID's parts.
       content:
@@ -243,6 +278,29 @@ components:
       required: [ids]
       properties:
         ids: {type: array, minItems: 1, items: {type: string}}
+    Block:
+      type: object
+      required: [validMs, dated]
+      oneOf: [{required: [runs]}, {required: [values]}]
+      properties:
+        validMs:
+          type: integer
+          description: For how long after the request was sent they may be handed out. With 0, none may be held.
+        dated: {type: boolean, description: "Whether they are serials, whose date ends with `validMs`."}
+        prefix: {type: string, description: "If present, each value is this and then its number, padded to `digits`."}
+        digits: {type: integer}
+        runs:
+          type: array
+          minItems: 1
+          items:
+            type: object
+            description: "`count` numbers from `first`, `stride` apart."
+            required: [first, count, stride]
+            properties:
+              first: {type: string, pattern: "^[0-9]+$"}
+              count: {type: integer, minimum: 1}
+              stride: {type: integer, format: int64, minimum: 1}
+        values: {type: array, minItems: 1, items: {type: string}}
     Snowflake:
       type: object
       required: [id, time, timestampMs, workerId, worker, sequence, layout]

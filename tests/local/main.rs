@@ -1,6 +1,7 @@
 //! The programs as real processes, with no cluster, one module per topic. Run it with `tests/run local [FILTER]`.
 
 mod alerts;
+mod blocks;
 mod chart;
 mod durations;
 mod folder;

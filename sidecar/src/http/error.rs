@@ -74,7 +74,7 @@ impl Advise for HttpError {
             Self::TooManyConnections(error) => error.advice(),
             Self::OnLeafRoute(error) => error.advice(),
             Self::FromWebPage => {
-                Advice::lasting("forbidden-origin", "call from the server's side, with no Origin header")
+                Advice::lasting("forbidden-origin", "call from the server's side, with no Origin or Referer header")
             }
             Self::ForeignHost => {
                 Advice::lasting("forbidden-origin", "call 127.0.0.1 or localhost, or start the server with --bind")

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use http::header::{HOST, ORIGIN};
+use http::header::{HOST, ORIGIN, REFERER};
 use http::uri::Authority;
 use http::{HeaderMap, HeaderValue};
 
@@ -25,6 +25,10 @@ impl WebPageCheck {
         }
         // An address typed into the browser comes with `none`.
         if headers.contains_key(ORIGIN) || headers.get("sec-fetch-site").is_some_and(|site| site != "none") {
+            return Err(HttpError::FromWebPage);
+        }
+        // To plain HTTP on an address that is not loopback, a page's image or script comes with this header alone.
+        if self == Self::Origin && headers.contains_key(REFERER) {
             return Err(HttpError::FromWebPage);
         }
         // A page whose own name has been pointed at the loopback address sends neither header.

@@ -1,12 +1,13 @@
-use anyhow::Result;
+use anyhow::{Context, Result};
 use snowlease_tests::command::output;
+use snowlease_tests::eventually;
 use snowlease_tests::local::Server;
 use snowlease_tests::socket::Connection;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::process::Command;
 
-use super::{address, ids_issued, serve};
+use super::{address, ids_issued, prepared, serve};
 
 async fn listening(server: &Server) -> Result<Vec<String>> {
     let (sockets, owner) = (output(Command::new("ss").arg("-Hltnp")).await?, format!("pid={},", server.pid()?));
@@ -59,6 +60,38 @@ async fn a_web_page_can_draw_from_neither_port() -> Result<()> {
     assert_eq!(ids_issued(&server).await?, 0);
     for headers in ["Sec-Fetch-Site: none", "Sec-Fetch-Mode: cors", "Host: LocalHost:80", "Host: 127.0.0.1:1"] {
         assert!(get(headers).await?.starts_with("HTTP/1.1 200"), "{headers}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_chosen_address_takes_any_host_name_and_still_no_web_page() -> Result<()> {
+    let mut server = prepared()?;
+    server.arguments.extend(["--bind", " 127.0.0.2 ", "--metrics-port", "0"].map(String::from));
+    server.launch().await?;
+    let addresses = eventually("three ports", async || {
+        Some(listening(&server).await?).filter(|addresses| addresses.len() == 3).context("not yet")
+    });
+    let addresses = addresses.await?;
+    assert!(addresses.iter().all(|at| at.starts_with("127.0.0.2:")), "{addresses:?}");
+
+    let http = address(&server, "http").await?;
+    let get = async |headers: &str| exchange(&http, &format!("GET /v1/id HTTP/1.1\r\n{headers}\r\n\r\n")).await;
+    for headers in ["Origin: https://example.com", "Sec-Fetch-Site: cross-site", "Referer: http://example.com/"] {
+        assert!(get(headers).await?.starts_with("HTTP/1.1 403"), "{headers}");
+    }
+    assert!(get("Host: snowlease:7070").await?.starts_with("HTTP/1.1 200"));
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_address_that_cannot_be_used_stops_the_start_and_is_named() -> Result<()> {
+    for (arguments, cause) in [
+        (&["--bind", "0.0.0.0:7070", "--http-port", "0"][..], "an IP address alone"),
+        (&["--bind", "0.0.0.0"], "--http-port"),
+    ] {
+        let error = output(&mut Server::new(arguments)?.command()?).await.unwrap_err().to_string();
+        assert!(error.split_once("failed").is_some_and(|(_, printed)| printed.contains(cause)), "{error}");
     }
     Ok(())
 }

@@ -20,7 +20,7 @@ async fn start_store(kind: Kind) -> Result<Store> {
 }
 
 /// A server, not yet started, with these sequences: a spec for each name.
-fn prepared(sequences: Value) -> Result<Server> {
+pub fn prepared(sequences: Value) -> Result<Server> {
     let mut server = Server::new(&[])?;
     for (flag, file) in [("--sequences", "sequences.yaml"), ("--store-secrets", "secrets")] {
         server.arguments.extend([flag.into(), server.scratch().join(file).display().to_string()]);

@@ -361,3 +361,25 @@ fn trouble_is_reported_for_as_long_as_it_lasts_with_no_further_caller() {
     bench.pass(30_000);
     assert_eq!((bench.count().trouble.clone(), bench.client.poll_timeout()), (None, None));
 }
+
+/// The size and life of the block that a client would get after one value, if it wanted a million.
+fn block_after_one_value(spec: Value, ms_to_midnight: i64) -> (i64, i64) {
+    let mut bench = Bench::new(spec);
+    bench.draw(1).unwrap();
+    bench.pass(MIDNIGHT_MS - ms_to_midnight - bench.now.wall.0);
+    let count = bench.client.block_count("orders", 1_000_000, bench.now);
+    let values = bench.client.take("orders", Want { count, shape: Shape::Text }, bench.now).unwrap().unwrap();
+    (count, bench.client.block_life_ms("orders", &values, bench.now))
+}
+
+#[test]
+fn a_block_is_what_is_in_hand_and_a_ten_thousandth_of_what_is_left() {
+    assert_eq!(block_after_one_value(json!({}), 30_000), (999, 5_000));
+    assert_eq!(block_after_one_value(json!({"max": 200_001, "step": 500}), 30_000), (20, 5_000));
+    assert_eq!(block_after_one_value(json!({"serial": {"digits": 4}, "step": 500}), 30_000), (1, 5_000));
+}
+
+#[test]
+fn a_block_of_serials_ends_with_its_period() {
+    assert_eq!(block_after_one_value(json!({"serial": {}}), 2_000), (99, 2_000));
+}
