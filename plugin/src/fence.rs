@@ -149,8 +149,8 @@ impl fmt::Display for Fence {
             writeln!(f, "{name}\t{floor}\t{leases}")?;
         }
         let stopped = format!(
-            "It {stop} these sequences. Restart the pods that use one, and then set its spec.floor above\n\
-             every value that it ever issued."
+            "It {stop} these sequences. Restart the pods that use one, wait 10 s for what their callers hold\n\
+             to expire, and then set its spec.floor above every value that it ever issued."
         );
         write_sequences(f, &stopped, &self.sequences)?;
         let running = "These sequences go on, because a database has their count. If that database was restored as well,\n\

@@ -36,8 +36,8 @@ fn steps_left(restore: Restore, sequences: &[SequenceStatus]) -> Finding {
     let steps = [
         (stopped > 0).then(|| {
             format!(
-                "give a floor to each stopped sequence ({stopped}, under SequencesNotReady): restart its pods, then set \
-                 spec.floor above every value that it ever issued"
+                "give a floor to each stopped sequence ({stopped}, under SequencesNotReady): restart its pods, wait \
+                 10 s, then set spec.floor above every value that it ever issued"
             )
         }),
         // A sequence's status follows the fence by some seconds.
