@@ -1,4 +1,5 @@
-# A tag such as v0.1.0 publishes the image and the chart to this repository's packages, and the archives to a release.
+# A tag such as v0.1.0 publishes the image and the chart to this repository's packages, the archives to a release, and
+# each client library to its language's registry. CONTRIBUTING.md lists the secrets.
 name: Release
 
 on:
@@ -42,8 +43,59 @@ jobs:
           name: ${{ matrix.architecture }}
           path: dist
 
+  plugin:
+    strategy:
+      matrix:
+        include:
+          - {platform: darwin-arm64, runner: macos-15, ending: ""}
+          - {platform: darwin-amd64, runner: macos-15-intel, ending: ""}
+          - {platform: windows-amd64, runner: windows-2025, ending: .exe}
+    runs-on: ${{ matrix.runner }}
+    defaults:
+      run: {shell: bash}
+    env:
+      PLATFORM: ${{ matrix.platform }}
+      ENDING: ${{ matrix.ending }}
+      RUSTUP_TOOLCHAIN: "1.95"
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - name: Build the plugin, and see that it runs
+        run: |
+          cargo build --locked --release --package kubectl-snowlease
+          mkdir -p files dist/release
+          cp LICENSE "target/release/kubectl-snowlease$ENDING" files
+          files/kubectl-snowlease decode 1050118621198921728 --layout twitter
+          # kubectl runs a program of this name for completions.
+          cp "files/kubectl-snowlease$ENDING" "files/kubectl_complete-snowlease$ENDING"
+          (cd files && tar -czf "../dist/release/kubectl-snowlease-${GITHUB_REF_NAME#v}-$PLATFORM.tar.gz" -- *)
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.platform }}
+          path: dist
+
+  libraries:
+    runs-on: ubuntu-24.04
+    container: rust:1.95-bookworm
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+          micromamba-binary-path: /usr/local/bin/micromamba
+      - run: git config --global --add safe.directory '*'
+      - run: release/libraries dist/libraries
+      - uses: actions/upload-artifact@v4
+        with:
+          name: libraries
+          path: dist/libraries
+
   publish:
-    needs: [test, build]
+    needs: [test, build, plugin, libraries]
     runs-on: ubuntu-24.04
     permissions:
       contents: write
@@ -72,3 +124,70 @@ jobs:
           (cd assets && sha256sum ./*gz >SHA256SUMS)
           gh release create "$GITHUB_REF_NAME" assets/* --repo "$GITHUB_REPOSITORY" --verify-tag --generate-notes \
             --notes "The arm64 image and archives are built, but untried."
+
+  # A registry takes a version once, so each has a job of its own that can be run again.
+  publish-library:
+    needs: [publish]
+    strategy:
+      fail-fast: false
+      matrix:
+        language: [go, java, node, python, rust]
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+      # PyPI trusts this workflow, and needs no secret.
+      id-token: write
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/download-artifact@v4
+        with:
+          name: libraries
+          path: dist/libraries
+
+      - if: matrix.language == 'go'
+        name: Tag the Go module
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: gh api "repos/$GITHUB_REPOSITORY/git/refs" -f "ref=refs/tags/clients/go/$GITHUB_REF_NAME" -f "sha=$GITHUB_SHA"
+
+      - if: matrix.language == 'java'
+        uses: actions/setup-java@v4
+        with:
+          distribution: temurin
+          java-version: 17
+          server-id: central
+          server-username: CENTRAL_USERNAME
+          server-password: CENTRAL_PASSWORD
+      - if: matrix.language == 'java'
+        env:
+          CENTRAL_USERNAME: ${{ secrets.CENTRAL_USERNAME }}
+          CENTRAL_PASSWORD: ${{ secrets.CENTRAL_PASSWORD }}
+          MAVEN_GPG_KEY: ${{ secrets.MAVEN_GPG_KEY }}
+          MAVEN_GPG_PASSPHRASE: ${{ secrets.MAVEN_GPG_PASSPHRASE }}
+        run: >-
+          mvn --batch-mode --file clients/java/pom.xml -Prelease -Dmaven.test.skip
+          "-Drepository.url=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" deploy
+
+      - if: matrix.language == 'node'
+        uses: actions/setup-node@v4
+        with:
+          node-version: 22
+      - if: matrix.language == 'node'
+        env:
+          NPM_TOKEN: ${{ secrets.NPM_TOKEN }}
+        run: |
+          registry=$(npm config get registry)
+          npm config set "${registry#https:}:_authToken" "$NPM_TOKEN"
+          npm publish ./dist/libraries/node/*.tgz
+
+      - if: matrix.language == 'python'
+        uses: pypa/gh-action-pypi-publish@release/v1
+        with:
+          packages-dir: dist/libraries/python
+
+      - if: matrix.language == 'rust'
+        env:
+          CARGO_REGISTRY_TOKEN: ${{ secrets.CARGO_REGISTRY_TOKEN }}
+        run: cargo publish --locked --manifest-path clients/rust/Cargo.toml --package snowlease-client
