@@ -150,8 +150,8 @@ func (c *connection) exchange(host, route string) (received reply, isReusable bo
 	}
 	received.isFramed = response.ContentLength >= 0 || len(response.TransferEncoding) > 0
 	// Bytes that follow a reply would pass for the answer to the next request.
-	isReusable = writeErr == nil && !response.Close && response.StatusCode >= http.StatusOK && c.buffered.Buffered() == 0
-	return received, isReusable, nil
+	isOver := response.StatusCode >= http.StatusOK && c.buffered.Buffered() == 0
+	return received, isOver && writeErr == nil && !response.Close, nil
 }
 
 // lostError is a connection that ended before its reply was whole.

@@ -69,7 +69,7 @@ func waitForLane(t *testing.T, l *lane, what string, holds func() bool) {
 
 func waitForQueue(t *testing.T, l *lane, length int) {
 	t.Helper()
-	waitForLane(t, l, fmt.Sprint(length, " callers wait"), func() bool { return l.singles.Len()+l.batches.Len() == length })
+	waitForLane(t, l, "the callers wait", func() bool { return l.singles.Len()+l.batches.Len() == length })
 }
 
 func realClient(t *testing.T, options ...Option) *Client {
@@ -81,7 +81,7 @@ func realClient(t *testing.T, options ...Option) *Client {
 	return client
 }
 
-// stage is a client whose clocks and replies the test decides, for orders of events that a real sidecar gives by chance.
+// stage is a client whose clocks and replies the test decides, for races that a real sidecar gives only by chance.
 type stage struct {
 	*Client
 	t               *testing.T

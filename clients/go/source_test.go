@@ -46,12 +46,14 @@ func TestEveryCallHeedsItsContext(t *testing.T) {
 
 func TestAShardKeyMayBeOfManyTypes(t *testing.T) {
 	type userID int32
+	good := []any{10086, uint64(10086), userID(10086), " 0010086\n", json.Number("10086"), big.NewInt(10086)}
+	bad := []any{nil, -1, 1.0, "", "1&shards=2", "٣", strings.Repeat("1", 65), (*big.Int)(nil), (*time.Time)(nil)}
 	onEverySource(t, func(t *testing.T, s Source) {
-		for _, key := range []any{10086, uint64(10086), userID(10086), " 0010086\n", json.Number("10086"), big.NewInt(10086)} {
+		for _, key := range good {
 			wantEqual(t, must(s.NextGeneID(background, key, 1000))%1000, 86)
 			wantEqual(t, strings.HasSuffix(must(s.NextSuffixID(background, key)), "010086"), true)
 		}
-		for _, key := range []any{nil, -1, 1.0, "", "1&shards=2", "٣", strings.Repeat("1", 65), (*big.Int)(nil), (*time.Time)(nil)} {
+		for _, key := range bad {
 			wantProblem(t, errorOf(s.NextGeneID(background, key, 16)), ErrRefused, "bad-key")
 			wantProblem(t, errorOf(s.NextSuffixIDs(background, key, 2)), ErrRefused, "bad-key")
 		}
@@ -102,7 +104,10 @@ func TestStatus(t *testing.T) {
 	onEverySource(t, func(t *testing.T, s Source) {
 		must(s.NextIDs(background, 3))
 		status := must(s.Status(background))
-		wantEqual(t, fmt.Sprint(status.Ready, status.State, *status.WorkerID, status.IDsIssued >= 3), "trueserving0 true")
+		wantEqual(t, status.Ready, true)
+		wantEqual(t, status.State, "serving")
+		wantEqual(t, *status.WorkerID, 0)
+		wantEqual(t, status.IDsIssued >= 3, true)
 		wantEqual(t, json.Valid(status.Raw), true)
 	})
 }
