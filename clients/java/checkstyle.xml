@@ -12,7 +12,10 @@
     <module name="FallThrough"/>
     <module name="HideUtilityClassConstructor"/>
     <module name="IllegalCatch"/>
-    <module name="Indentation"><property name="basicOffset" value="2"/></module>
+    <module name="Indentation">
+      <property name="basicOffset" value="2"/>
+      <property name="caseIndent" value="2"/>
+    </module>
     <module name="MethodName"/>
     <module name="MissingJavadocMethod"/>
     <module name="MissingJavadocType"/>

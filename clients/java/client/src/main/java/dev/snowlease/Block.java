@@ -35,6 +35,8 @@ final class Block {
   private final Runnable onHalfUsed;
   /** The next index. Claims that fail push it past the size. */
   private volatile long cursor;
+  /** The block that was fetched ahead, while the lane holds both. */
+  private volatile Block next;
 
   private Block(Values values, long validMs, boolean dated, boolean isSequence, long sentNanos, long sentMillis,
       Runnable onHalfUsed) {
@@ -92,8 +94,20 @@ final class Block {
     return index < evenlySpaced ? first + index * stride : values.number(index);
   }
 
+  void precede(Block block) {
+    next = block;
+  }
+
+  /** The block to go on with when this one is used up, or null if only the lane can tell. */
+  Block successor() {
+    Block block = next;
+    return block != null && isUsedUp() && block.isFresh() ? block : null;
+  }
+
   /** Ends all claims, and gives the number of values that were claimed. */
   int seal() {
+    // Otherwise a handle that is no longer used would keep every later block in memory.
+    next = null;
     return (int) Math.min(CURSOR.getAndSet(this, size), size);
   }
 

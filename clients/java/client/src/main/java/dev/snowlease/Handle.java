@@ -4,7 +4,7 @@ import java.util.List;
 import java.util.function.Function;
 import java.util.function.Supplier;
 
-/** Draws from a lane: without a lock while the block that it last saw lasts, and otherwise through the lane. */
+/** Draws from a lane: without a lock while the block that it last saw and its successors last. */
 final class Handle implements Sequence {
   private final Sidecar sidecar;
   /** Asked each time, because an idle sequence's lane may be replaced. */
@@ -19,16 +19,24 @@ final class Handle implements Sequence {
 
   @Override
   public long nextLong() {
-    Block block = lastSeen;
-    int index = block.hasPrefix ? Block.NOTHING : block.claim();
-    return index != Block.NOTHING ? block.number(index) : take(Demand.NUMBER).number();
+    for (Block block = lastSeen; block != null && !block.hasPrefix; block = moveOn(block)) {
+      int index = block.claim();
+      if (index != Block.NOTHING) {
+        return block.number(index);
+      }
+    }
+    return take(Demand.NUMBER).number();
   }
 
   @Override
   public String next() {
-    Block block = lastSeen;
-    int index = block.claim();
-    return index != Block.NOTHING ? block.values.text(index) : take(Demand.TEXT).text();
+    for (Block block = lastSeen; block != null; block = moveOn(block)) {
+      int index = block.claim();
+      if (index != Block.NOTHING) {
+        return block.values.text(index);
+      }
+    }
+    return take(Demand.TEXT).text();
   }
 
   @Override
@@ -43,5 +51,13 @@ final class Handle implements Sequence {
     }
     lastSeen = lane.get().inHand();
     return claim;
+  }
+
+  private Block moveOn(Block block) {
+    Block successor = block.successor();
+    if (successor != null) {
+      lastSeen = successor;
+    }
+    return successor;
   }
 }

@@ -264,6 +264,7 @@ final class Lane {
   }
 
   private void fetchAheadIfLow() {
+    stock.advance();
     if (!isRequestOut && queue.isEmpty() && stock.isRunningLow()) {
       // In this order the turn stays free if no thread can start. The task cannot begin before the lock is free.
       sidecar.background.execute(fetchAhead);
@@ -351,6 +352,10 @@ final class Lane {
     lock.unlock();
     try {
       Values values = scheme.fetchPlain(call, demand);
+      if (demand.asNumber) {
+        // The plain routes cannot refuse a serial themselves.
+        Arguments.valueAsNumber(values.text(0));
+      }
       sidecar.totals.handedOut.add(values.size);
       return new Claim(values, 0, values.size);
     } finally {

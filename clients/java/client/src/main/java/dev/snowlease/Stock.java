@@ -24,10 +24,13 @@ final class Stock {
   }
 
   void add(Block block) {
+    if (!blocks.isEmpty()) {
+      blocks.getLast().precede(block);
+    }
     blocks.addLast(block);
   }
 
-  /** Whether its only block is half used. */
+  /** Whether it holds one block, and that is half used. */
   boolean isRunningLow() {
     return blocks.size() == 1 && blocks.getFirst().isPastHalfway();
   }
@@ -39,7 +42,11 @@ final class Stock {
   }
 
   long handedOut() {
-    return handedOutOfEarlierBlocks + (blocks.isEmpty() ? 0 : blocks.getFirst().used());
+    long handedOut = handedOutOfEarlierBlocks;
+    for (Block block : blocks) {
+      handedOut += block.used();
+    }
+    return handedOut;
   }
 
   /** Seals a block that is not held any longer, and counts its values. */
