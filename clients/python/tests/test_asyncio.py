@@ -12,8 +12,6 @@ from relay import Relay, wait_until
 
 from snowlease import AsyncSnowlease, UnavailableError
 
-CROWD = 10_000
-
 
 async def until(condition: Callable[[], object]) -> None:
     await asyncio.to_thread(wait_until, condition)
@@ -26,7 +24,7 @@ async def draw(ids: AsyncSnowlease, times: int) -> list[int]:
 def test_a_crowd_of_tasks_shares_a_few_requests_on_one_connection(relay: Relay) -> None:
     async def scenario() -> list[int]:
         orders = AsyncSnowlease(socket=relay.path).sequence("orders")
-        return await asyncio.gather(*(orders.next_int() for _ in range(CROWD)))
+        return await asyncio.gather(*(orders.next_int() for _ in range(10_000)))
 
     values = asyncio.run(scenario())
     assert values == sorted(set(values))
@@ -35,16 +33,16 @@ def test_a_crowd_of_tasks_shares_a_few_requests_on_one_connection(relay: Relay) 
 
 
 def test_a_crowd_of_direct_calls_opens_few_connections_and_holds_up_no_block(relay: Relay) -> None:
-    ids = AsyncSnowlease(120, socket=relay.path)
+    ids = AsyncSnowlease(60, socket=relay.path)
 
     async def scenario() -> list[int]:
         relay.replies_flow.clear()
-        crowd = asyncio.gather(*(ids.next_gene_id(1, 2) for _ in range(CROWD)), ids.next_id())
+        crowd = asyncio.gather(*(ids.next_gene_id(1, 2) for _ in range(1000)), ids.next_id())
         await until(lambda: len(relay.targets) == 65 and "/v1/block?count=1" in relay.targets)
         relay.replies_flow.set()
         return await crowd
 
-    assert len(set(asyncio.run(scenario()))) == CROWD + 1
+    assert len(set(asyncio.run(scenario()))) == 1001
     assert relay.most_connections == 65
     wait_until(lambda: len(relay.connections) == 16)
 

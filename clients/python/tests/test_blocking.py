@@ -60,6 +60,33 @@ def test_an_interrupt_at_any_point_leaves_the_client_working_and_in_order(count:
     assert numbers == sorted(set(numbers))
 
 
+@pytest.mark.parametrize("method", ["next_id", "status", "close"])
+def test_a_lock_that_an_interrupt_leaves_held_is_freed(method: str) -> None:
+    lock = threading.RLock()
+
+    class InterruptedLock:
+        """Does once what a signal can do to `with` on Python 3.9 and 3.14."""
+
+        has_struck = False
+        release = lock.release
+
+        def __enter__(self) -> None:
+            lock.acquire()
+            if not self.has_struck:
+                self.has_struck = True
+                raise KeyboardInterrupt
+
+        def __exit__(self, *exception: object) -> None:
+            lock.release()
+
+    ids = Snowlease()
+    ids._holdings.lock = ids._holdings.snowflakes._lock = InterruptedLock()
+    with pytest.raises(KeyboardInterrupt):
+        getattr(ids, method)()
+    with ThreadPoolExecutor(1) as other_thread:
+        assert other_thread.submit(lock.acquire, blocking=False).result()
+
+
 def test_the_reply_to_an_interrupted_call_goes_to_nobody(relay: Relay) -> None:
     ids, main = Snowlease(socket=relay.path), threading.get_ident()
     relay.replies_flow.clear()

@@ -104,7 +104,7 @@ def test_a_child_needs_no_lock_or_turn_that_another_thread_had(relay: Relay) -> 
     ids, has_locks, may_end = Snowlease(socket=relay.path), threading.Event(), threading.Event()
 
     def hold_locks() -> None:
-        with ids._holdings.lock, ids._holdings.pool._lock:
+        with ids._holdings.lock, ids._holdings.pool.lock:
             has_locks.set()
             may_end.wait()
 

@@ -133,9 +133,9 @@ class AsyncSnowlease(Client):
                         await bell.wait(step.seconds)
                     else:
                         await asyncio.sleep(step.seconds)
-            except BaseException:
-                # Not `finally`: an interrupt can strike within the first `leave`, and this one then finishes it.
-                holdings.leave(caller)
+            except BaseException as error:
+                # Not `finally`: an interrupt can strike within the first `leave`, and this then finishes it.
+                holdings.leave_after(error, caller)
                 raise
 
     async def _exchange(self, holdings: Holdings, step: Exchange) -> Outcome:

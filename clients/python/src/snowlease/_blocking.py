@@ -126,9 +126,9 @@ class Snowlease(Client):
                         bell.wait(step.seconds)
                     elif isinstance(step, Pause):
                         time.sleep(step.seconds)
-            except BaseException:
-                # Not `finally`: an interrupt can strike within the first `leave`, and this one then finishes it.
-                holdings.leave(caller)
+            except BaseException as error:
+                # Not `finally`: an interrupt can strike within the first `leave`, and this then finishes it.
+                holdings.leave_after(error, caller)
                 raise
 
     def _exchange(self, holdings: Holdings, step: Exchange) -> Outcome:

@@ -13,6 +13,7 @@ from . import _schemes
 from ._caller import Caller
 from ._gate import Gate
 from ._lane import Clocks, Lane, T
+from ._locks import release_after
 from ._pool import MAX_IDLE, Pool
 from ._settings import Settings
 
@@ -43,9 +44,13 @@ class Holdings:
         return self._heirs.setdefault(os.getpid(), Holdings(self.settings, self._fetches_ahead))
 
     def take_value(self, key: object, wants_number: bool) -> str | None:
-        with self.lock:
-            lane = self._sequences.get(key) if isinstance(key, str) else None
-            return None if lane is None else lane.take(wants_number)
+        try:
+            with self.lock:
+                lane = self._sequences.get(key) if isinstance(key, str) else None
+        except BaseException as error:
+            self._release_after(error)
+            raise
+        return None if lane is None else lane.take(wants_number)
 
     def sequence(self, key: str) -> Lane[str]:
         """Hold the lock until the lane has been entered, so that it is not forgotten in between."""
@@ -75,13 +80,29 @@ class Holdings:
                 most += gate.occupancy
         self.pool.trim(most)
 
+    def leave_after(self, error: BaseException, caller: Caller) -> None:
+        if self.pid == os.getpid():
+            self._release_after(error)
+            self.leave(caller)
+
     def close(self) -> None:
+        try:
+            self._drop_values()
+            self.pool.close()
+        except BaseException as error:
+            self._release_after(error)
+            raise
+
+    def _release_after(self, error: BaseException) -> None:
+        release_after(error, self.lock)
+        release_after(error, self.pool.lock)
+
+    def _drop_values(self) -> None:
         with self.lock:
             lanes: list[Lane[Any]] = [self.snowflakes, *self.uuids.values(), *self._sequences.values()]
             for lane in lanes:
                 lane.drop()
             self._sequences = OrderedDict((key, lane) for key, lane in self._sequences.items() if not lane.is_idle)
-        self.pool.close()
 
     def _new_lane(self, scheme: _schemes.Scheme[T]) -> Lane[T]:
         return Lane(
@@ -94,6 +115,8 @@ class Holdings:
                 return
             key, lane = next(iter(self._sequences.items()))
             if lane.is_idle:
+                # A thread may have just looked it up, and its values are below those of the key's next lane.
+                lane.drop()
                 del self._sequences[key]
             else:
                 self._sequences.move_to_end(key)

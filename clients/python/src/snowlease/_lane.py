@@ -12,15 +12,16 @@ import math
 import time
 from collections import OrderedDict
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import islice
+from threading import RLock
 from typing import Callable, Generic, NamedTuple, TypeVar
 
 from ._caller import Caller
 from ._errors import RefusedError
 from ._http import Request
+from ._locks import release_after
 from ._pace import Pace
 from ._retry import Setback
 from ._schemes import Delivery, Scheme
@@ -86,7 +87,7 @@ class Lane(Generic[T]):
     def __init__(
         self,
         scheme: Scheme[T],
-        lock: AbstractContextManager[object],
+        lock: RLock,
         *,
         holds_blocks: bool,
         fetches_ahead: bool,
@@ -116,16 +117,20 @@ class Lane(Generic[T]):
 
     def take(self, wants_number: bool = False) -> T | None:
         """A value from the block in hand, or None. Nearly every call ends here, so it calls no other method."""
-        with self._lock:
-            block = self._block
-            if (
-                block.left > block.low_mark
-                and self._now() < block.ends
-                and (block.ends_by_wall is None or self._wall() < block.ends_by_wall)
-                and not (wants_number and block.has_prefix)
-            ):
-                block.left -= 1
-                return next(block.values, None)
+        try:
+            with self._lock:
+                block = self._block
+                if (
+                    block.left > block.low_mark
+                    and self._now() < block.ends
+                    and (block.ends_by_wall is None or self._wall() < block.ends_by_wall)
+                    and not (wants_number and block.has_prefix)
+                ):
+                    block.left -= 1
+                    return next(block.values, None)
+        except BaseException as error:
+            release_after(error, self._lock)
+            raise
         return None
 
     @property

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import socket
 import threading
+import weakref
 from collections import OrderedDict
 from contextlib import suppress
 from typing import Any
@@ -33,32 +34,34 @@ def send(connection: socket.socket, request: bytes) -> None:
 
 class Pool:
     def __init__(self) -> None:
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
         self._idle: list[socket.socket] = []
         self._ahead: OrderedDict[object, socket.socket] = OrderedDict()
         """Connections with a reply that nobody has needed yet."""
         self._open: dict[socket.socket, bool] = {}
         """All of them, in use too, and whether each may be used again."""
+        # A client that is dropped without `close` should cause no ResourceWarning.
+        weakref.finalize(self, _close_all, self._open)
 
     def new(self, family: int) -> socket.socket:
         connection = socket.socket(family, socket.SOCK_STREAM)
-        with self._lock:
+        with self.lock:
             self._open[connection] = True
         return connection
 
     def take_idle(self) -> socket.socket | None:
-        with self._lock:
+        with self.lock:
             return self._idle.pop() if self._idle else None
 
     def give_back(self, connection: socket.socket, is_reusable: bool) -> None:
-        with self._lock:
+        with self.lock:
             if is_reusable and self._open.get(connection):
                 self._idle.append(connection)
             else:
                 self.discard(connection)
 
     def discard(self, connection: socket.socket) -> None:
-        with self._lock:
+        with self.lock:
             with suppress(OSError):
                 connection.close()
             self._open.pop(connection, None)
@@ -73,7 +76,7 @@ class Pool:
         except OSError:
             self.discard(connection)
             return False
-        with self._lock:
+        with self.lock:
             if not self._open.get(connection):
                 self.discard(connection)
                 return False
@@ -83,19 +86,19 @@ class Pool:
         return True
 
     def take_ahead(self, name: object) -> socket.socket | None:
-        with self._lock:
+        with self.lock:
             return self._ahead.pop(name, None)
 
     def trim(self, most: int) -> None:
         """Closes idle connections until at most that many are open."""
-        with self._lock:
+        with self.lock:
             while self._idle and len(self._open) > most:
                 self.discard(self._idle.pop(0))
 
     def close(self) -> None:
         """Those in use are closed when they come back."""
-        with self._lock:
-            self._open = dict.fromkeys(self._open, False)
+        with self.lock:
+            self._open.update(dict.fromkeys(self._open, False))
             while self._ahead:
                 self.discard(self._ahead.popitem()[1])
             self.trim(0)
@@ -103,12 +106,13 @@ class Pool:
     def abandon(self) -> None:
         """In a forked child: closes its copies, which leaves the parent's open."""
         # A thread that the fork left behind may hold the lock.
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
         self._idle, self._ahead = [], OrderedDict()
         for connection in list(self._open):
             self.discard(connection)
 
-    def __del__(self) -> None:
-        for connection in list(getattr(self, "_open", ())):
-            with suppress(OSError):
-                connection.close()
+
+def _close_all(connections: dict[socket.socket, bool]) -> None:
+    for connection in list(connections):
+        with suppress(OSError):
+            connection.close()
