@@ -57,6 +57,9 @@ func (c *Client) NextID(ctx context.Context) (int64, error) {
 	if err := c.checkSettings(); err != nil {
 		return 0, err
 	}
+	if held, ok := c.ids.takeHeld(ctx); ok {
+		return held.number(), nil
+	}
 	return oneOf(c.ids.draw(ctx, oneValue), value.number)
 }
 

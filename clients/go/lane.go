@@ -68,6 +68,24 @@ func newLane(to *sidecar, scheme scheme, clock clock) *lane {
 	return l
 }
 
+// takeHeld is the short way for the commonest call: draw gives the same, but copies an outcome at each step.
+func (l *lane) takeHeld(ctx context.Context) (taken value, ok bool) {
+	if hasEnded(ctx) {
+		return value{}, false
+	}
+	now := l.stock.clock.monotonic()
+	l.mutex.Lock()
+	if from := l.stock.current(now); from != nil {
+		taken, ok = from.take(), true
+		l.stock.used++
+		if l.stock.wantsAhead() {
+			l.startFetcher()
+		}
+	}
+	l.mutex.Unlock()
+	return taken, ok
+}
+
 func (l *lane) draw(ctx context.Context, wanted demand) outcome {
 	if err := checkContext(ctx, l.sidecar.address); err != nil {
 		return outcome{err: err}

@@ -133,14 +133,21 @@ func (c *call) persist(to *sidecar, route string, read reader) *Problem {
 
 // checkContext fails a call whose context has ended, also one that would not have had to wait.
 func checkContext(ctx context.Context, address string) error {
+	if hasEnded(ctx) {
+		return new(trouble).unavailable(ctx, address)
+	}
+	return nil
+}
+
+func hasEnded(ctx context.Context) bool {
 	if ctx == nil {
-		return nil
+		return false
 	}
 	// Before Go 1.25, Err takes a lock.
 	select {
 	case <-ctx.Done():
-		return new(trouble).unavailable(ctx, address)
+		return true
 	default:
-		return nil
+		return false
 	}
 }

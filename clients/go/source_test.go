@@ -132,6 +132,17 @@ func TestTheFakeDecodesAsTheSidecarDoes(t *testing.T) {
 	}
 }
 
+func drawIDs(ctx context.Context, from Source, count int) ([]int64, error) {
+	if count > 1 {
+		return from.NextIDs(ctx, count)
+	}
+	id, err := from.NextID(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return []int64{id}, nil
+}
+
 func TestOrderHoldsWhileOthersCancelAndClose(t *testing.T) {
 	client := realClient(t)
 	var (
@@ -144,11 +155,7 @@ func TestOrderHoldsWhileOthersCancelAndClose(t *testing.T) {
 		mutex.Lock()
 		floor := highest
 		mutex.Unlock()
-		served := client.ids.draw(ctx, demand{count: count, isBatch: count > 1})
-		if count == 1 && served.err == nil {
-			served.many = []value{served.one}
-		}
-		ids, err := manyOf(served, value.number)
+		ids, err := drawIDs(ctx, client, count)
 		mutex.Lock()
 		defer mutex.Unlock()
 		for _, id := range ids {

@@ -70,12 +70,18 @@ func rate(goroutines int, next func() int64) float64 {
 		}()
 	}
 	time.Sleep(warmUp)
-	began, before := time.Now(), drawn.Load()
+	firstStamp, began, before := timestamp(next()), time.Now(), drawn.Load()
 	time.Sleep(measured)
-	after, elapsed := drawn.Load(), time.Since(began)
+	after, elapsed, lastStamp := drawn.Load(), time.Since(began), timestamp(next())
 	isOver.Store(true)
 	running.Wait()
-	return float64(after-before) / elapsed.Seconds()
+	// On a busy machine the warm-up may leave some of the loan, so time that was borrowed counts as spent.
+	return float64(after-before) / max(elapsed, lastStamp-firstStamp).Seconds()
+}
+
+// timestamp reads Twitter's layout, which both use.
+func timestamp(id int64) time.Duration {
+	return time.Duration(id>>22) * time.Millisecond
 }
 
 func drawLot(next func() int64, last int64) int64 {
