@@ -10,8 +10,10 @@ import java.util.concurrent.atomic.AtomicLongFieldUpdater;
  * seals} a block before it hands out anything higher, so a late claim finds nothing.
  */
 final class Block {
-  static final int NOTHING = -1;
+  static final int USED_UP = -1;
+  static final int TOO_OLD = -2;
   static final Block EMPTY = new Block(Values.NONE, 0, false, false, 0, 0, null);
+  private static final int NO_INDEX = -1;
   private static final int SMALLEST_TO_FETCH_AHEAD = 64;
   private static final long LONGEST_VALID_MS = TimeUnit.DAYS.toMillis(1);
   private static final AtomicLongFieldUpdater<Block> CURSOR = AtomicLongFieldUpdater.newUpdater(Block.class, "cursor");
@@ -51,7 +53,7 @@ final class Block {
     this.dated = dated;
     this.endNanos = sentNanos + TimeUnit.MILLISECONDS.toNanos(validMs);
     this.endMillis = sentMillis + validMs;
-    this.halfway = size >= SMALLEST_TO_FETCH_AHEAD ? (size - 1) / 2 : NOTHING;
+    this.halfway = size >= SMALLEST_TO_FETCH_AHEAD ? (size - 1) / 2 : NO_INDEX;
     this.onHalfUsed = onHalfUsed;
   }
 
@@ -65,14 +67,14 @@ final class Block {
     return new Block(values, validMs, dated, scheme.isSequence, sentNanos, sentMillis, onHalfUsed);
   }
 
-  /** The index of a value that is now the caller's, or {@link #NOTHING}. */
+  /** The index of a value that is now the caller's, or else {@link #USED_UP} or {@link #TOO_OLD}. */
   int claim() {
     if (!needsTimer && !isFresh()) {
-      return NOTHING;
+      return TOO_OLD;
     }
     long index = CURSOR.getAndIncrement(this);
     if (index >= size) {
-      return NOTHING;
+      return USED_UP;
     }
     if (index == halfway) {
       onHalfUsed.run();
@@ -95,13 +97,15 @@ final class Block {
   }
 
   void precede(Block block) {
-    next = block;
+    // A timer seals blocks from the front, so it would pass over one that ends before this one.
+    if (block.endNanos - endNanos >= 0) {
+      next = block;
+    }
   }
 
-  /** The block to go on with when this one is used up, or null if only the lane can tell. */
-  Block successor() {
-    Block block = next;
-    return block != null && isUsedUp() && block.isFresh() ? block : null;
+  /** The block to go on with once this one is used up, or null if only the lane can tell. */
+  Block next() {
+    return next;
   }
 
   /** Ends all claims, and gives the number of values that were claimed. */
@@ -121,7 +125,7 @@ final class Block {
   }
 
   boolean isPastHalfway() {
-    return halfway != NOTHING && cursor > halfway;
+    return halfway != NO_INDEX && cursor > halfway;
   }
 
   boolean isFresh() {

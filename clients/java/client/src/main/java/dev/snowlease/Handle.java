@@ -4,7 +4,7 @@ import java.util.List;
 import java.util.function.Function;
 import java.util.function.Supplier;
 
-/** Draws from a lane: without a lock while the block that it last saw and its successors last. */
+/** Draws from a lane: without a lock while the block that it last saw lasts, and otherwise through the lane. */
 final class Handle implements Sequence {
   private final Sidecar sidecar;
   /** Asked each time, because an idle sequence's lane may be replaced. */
@@ -19,10 +19,15 @@ final class Handle implements Sequence {
 
   @Override
   public long nextLong() {
-    for (Block block = lastSeen; block != null && !block.hasPrefix; block = moveOn(block)) {
+    // The change of block is written out here: a method that is called so rarely would stay interpreted, and slow.
+    for (Block block = lastSeen; !block.hasPrefix; lastSeen = block) {
       int index = block.claim();
-      if (index != Block.NOTHING) {
+      if (index >= 0) {
         return block.number(index);
+      }
+      block = block.next();
+      if (block == null || index == Block.TOO_OLD) {
+        break;
       }
     }
     return take(Demand.NUMBER).number();
@@ -30,13 +35,9 @@ final class Handle implements Sequence {
 
   @Override
   public String next() {
-    for (Block block = lastSeen; block != null; block = moveOn(block)) {
-      int index = block.claim();
-      if (index != Block.NOTHING) {
-        return block.values.text(index);
-      }
-    }
-    return take(Demand.TEXT).text();
+    Block block = lastSeen;
+    int index = block.claim();
+    return index >= 0 ? block.values.text(index) : take(Demand.TEXT).text();
   }
 
   @Override
@@ -51,13 +52,5 @@ final class Handle implements Sequence {
     }
     lastSeen = lane.get().inHand();
     return claim;
-  }
-
-  private Block moveOn(Block block) {
-    Block successor = block.successor();
-    if (successor != null) {
-      lastSeen = successor;
-    }
-    return successor;
   }
 }

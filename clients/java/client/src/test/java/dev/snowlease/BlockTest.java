@@ -34,7 +34,7 @@ class BlockTest {
       }
       Block block = parse(runs.toString(), ORDERS, 0, 0);
       List<Long> claimed = new ArrayList<>();
-      for (int index = block.claim(); index != Block.NOTHING; index = block.claim()) {
+      for (int index = block.claim(); index >= 0; index = block.claim()) {
         claimed.add(block.number(index));
         assertEquals(Long.toString(block.number(index)), block.values.text(index));
       }
@@ -61,20 +61,18 @@ class BlockTest {
   void aDatedBlockEndsByEitherClock() throws MalformedException {
     String dated = "'dated':true,'values':['1']";
     assertEquals(0, parse(dated, ORDERS, 0, 0).claim());
-    assertEquals(Block.NOTHING, parse(dated, ORDERS, 61, 0).claim());
-    assertEquals(Block.NOTHING, parse(dated, ORDERS, 0, 61).claim());
+    assertEquals(Block.TOO_OLD, parse(dated, ORDERS, 61, 0).claim());
+    assertEquals(Block.TOO_OLD, parse(dated, ORDERS, 0, 61).claim());
   }
 
   @Test
-  void aSuccessorIsReachedOnlyWhenItsTurnHasComeAndItIsFresh() throws MalformedException {
+  void aBlockThatEndsSoonerIsReachedOnlyThroughTheLane() throws MalformedException {
     Block block = parse("'values':['1']", ORDERS, 0, 0);
     Block next = parse("'values':['2']", ORDERS, 0, 0);
+    block.precede(parse("'values':['2']", ORDERS, 30, 0));
+    assertNull(block.next());
     block.precede(next);
-    assertNull(block.successor());
-    block.claim();
-    assertSame(next, block.successor());
-    block.precede(parse("'values':['2']", ORDERS, 61, 0));
-    assertNull(block.successor());
+    assertSame(next, block.next());
   }
 
   @Test
