@@ -146,7 +146,12 @@ def test_a_busy_lane_is_not_forgotten(relay: Relay, monkeypatch: pytest.MonkeyPa
 @pytest.mark.usefixtures("importable")
 @pytest.mark.parametrize(
     ("mode", "requests", "values"),
-    [("made-before-patching", 1, 3000), ("made-after-patching", 1, 3000), ("fork", 2, 6)],
+    [
+        ("made-before-patching", 1, 3000),
+        ("made-after-patching", 1, 3000),
+        ("fork-in-mid-request", 2, 6),
+        ("fork-after-hand-over", 1, 4),
+    ],
 )
 def test_greenlets_share_a_client(relay: Relay, mode: str, requests: int, values: int) -> None:
     program = [sys.executable, Path(__file__).with_name("under_gevent.py"), mode]

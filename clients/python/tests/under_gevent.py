@@ -1,6 +1,6 @@
 """Prints IDs that greenlets draw. test_blocking.py runs it.
 
-usage: under_gevent.py made-before-patching | made-after-patching | fork
+usage: under_gevent.py made-before-patching | made-after-patching | fork-in-mid-request | fork-after-hand-over
 """
 
 from __future__ import annotations
@@ -26,11 +26,27 @@ def draw() -> None:
     os.write(1, f"{first} {gene} {last}\n".encode())
 
 
-greenlets = [gevent.spawn(draw) for _ in range(1 if sys.argv[1] == "fork" else 1000)]
-# Each greenlet runs until it waits for a reply. A fork then copies it, in mid-call.
+def draw_one() -> None:
+    os.write(1, f"{ids.next_id()}\n".encode())
+
+
+def draw_one_and_fork() -> None:
+    draw_one()
+    children.append(os.fork())
+
+
+children: list[int] = []
+works = {
+    "fork-in-mid-request": [draw],
+    # The second asks for the third too, and forks when the third has been handed its ID but has not run yet.
+    "fork-after-hand-over": [draw_one, draw_one_and_fork, draw_one],
+}
+greenlets = [gevent.spawn(work) for work in works.get(sys.argv[1], [draw] * 1000)]
+# Each greenlet runs until it waits for a reply.
 gevent.sleep(0)
 os.write(2, b"all are waiting\n")
-child = os.fork() if sys.argv[1] == "fork" else 0
+if sys.argv[1] == "fork-in-mid-request":
+    children.append(os.fork())
 gevent.joinall(greenlets, raise_error=True)
-if child:
+for child in filter(None, children):
     assert os.waitpid(child, 0)[1] == 0
