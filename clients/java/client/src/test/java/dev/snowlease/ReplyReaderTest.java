@@ -48,7 +48,7 @@ class ReplyReaderTest {
   @ParameterizedTest
   @ValueSource(strings = {
       "-ERR", OK + "\r\n213", OK + "Content-Length: -1\r\n\r\n", OK + "Content-Length: 16777217\r\n\r\n",
-    OK + "Content-Length: 1\r\nContent-Length: 2\r\n\r\n21", OK + "Transfer-Encoding: chunked\r\n\r\nffffffffff\r\n",
+      OK + "Content-Length: 1\r\nContent-Length: 2\r\n\r\n21", OK + "Transfer-Encoding: chunked\r\n\r\nffffffffff\r\n",
   })
   void whatNoSidecarSendsIsABadReply(String reply) {
     assertEquals("bad-reply", assertThrows(Failure.class, () -> read(reply, new Random(0))).code);
