@@ -3,7 +3,6 @@
 
 import { Snowlease } from "../../../clients/node/src/index.mjs";
 
-/** The sidecar lends 900 ms of IDs to a burst. A longer warm-up uses them up. */
 const WARM_UP_MS = 2000;
 const ROUND_MS = 1000;
 const ROUNDS = 5;
@@ -36,6 +35,9 @@ async function rate(draw, tasks, durationMs) {
 async function medianRate(blocks, tasks) {
   const ids = new Snowlease({ blocks });
   const draw = () => ids.nextId();
+  // The sidecar lends 900 ms of IDs to a burst, and a warm-up at just above the layout's rate would leave most of them.
+  // Each of these takes a whole millisecond's.
+  await ids.nextGeneIds(1000, 0, 4096);
   await rate(draw, tasks, WARM_UP_MS);
   const rates = [];
   for (let round = 0; round < ROUNDS; round++) rates.push(await rate(draw, tasks, ROUND_MS));

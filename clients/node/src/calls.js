@@ -79,6 +79,7 @@ class Calls {
   #lastFailure;
   /** @type {{ failure: Failure, atMs: number } | undefined} */
   #lastProblem;
+  #lastTimeoutMs = -Infinity;
 
   /** @param {Settings} settings */
   constructor(settings) {
@@ -99,7 +100,10 @@ class Calls {
    * @returns {Call<T>}
    */
   begin(onEnd) {
-    const expire = () => call.reject(this.#unavailableSince(call.wait.beganMs));
+    const expire = () => {
+      this.#lastTimeoutMs = now();
+      call.reject(this.#unavailableSince(call.wait.beganMs));
+    };
     /** @type {Call<T>} */
     const call = new Call(this.#settings.timeoutMs, expire, () => {
       this.#waiting.delete(call);
@@ -125,6 +129,8 @@ class Calls {
     this.directCount++;
     this.#gate.run(async () => {
       try {
+        // A crowd is timing out. A request for each would only delay their timers.
+        if (call.wait.leftMs() <= 0 && this.#lastTimeoutMs >= call.wait.beganMs) return;
         // A call keeps its place while it pauses, so that an outage is not met with a request for every caller.
         for (let failures = 0; !call.wait.isOver; failures++) {
           const outcome = await attempt();

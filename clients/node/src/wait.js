@@ -5,7 +5,7 @@ const { clearTimeout, now, setTimeout } = require("./clock.js");
 const LONGEST_PAUSE_MS = 250;
 /** A timer that is this late shows that the event loop was blocked. */
 const LATE_MS = 50;
-const GRACE_MS = 250;
+const LONGEST_GRACE_MS = 1000;
 
 /** The time that a call or a request has. When it ends, so does the exchange or the pause that is under way. */
 class Wait {
@@ -23,10 +23,11 @@ class Wait {
   constructor(timeoutMs, onTimeout) {
     this.#deadlineMs = this.beganMs + timeoutMs;
     const expire = () => {
-      if (this.leftMs() > -LATE_MS) return onTimeout();
+      const lateMs = -this.leftMs();
+      if (lateMs < LATE_MS) return onTimeout();
       // Timers run before sockets are read, so the reply may be there already, or the request not even written.
       const holdsProcess = this.#timer.hasRef();
-      this.#timer = setTimeout(onTimeout, GRACE_MS);
+      this.#timer = setTimeout(onTimeout, Math.min(lateMs, LONGEST_GRACE_MS));
       if (!holdsProcess) this.#timer.unref();
     };
     // Timers count whole milliseconds, and so can fire a little early.

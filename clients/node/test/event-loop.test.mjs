@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
+import http from "node:http";
 import { test } from "node:test";
 import { promisify } from "node:util";
 import { Snowlease } from "../src/index.mjs";
@@ -45,12 +46,15 @@ test("a crowd of direct calls opens few connections, and leaves fewer", async (t
   await until(() => sidecar.open === 16);
 });
 
-test("all of a crowd time out when nothing listens", async () => {
+test("all of a crowd time out when nothing listens, without a request for each", async (t) => {
+  const requests = t.mock.method(http, "get").mock;
   for (const blocks of [true, false]) {
     const ids = new Snowlease({ socket: "/nonexistent/http.sock", blocks, timeoutMs: 50 });
-    const kinds = await Promise.all(Array.from({ length: 10_000 }, () => ids.nextId().catch((error) => error.kind)));
-    assert.deepEqual(new Set(kinds), new Set(["unavailable"]));
+    const kinds = Array.from({ length: 10_000 }, () => ids.nextId().catch((error) => error.kind));
+    blockEventLoop(50);
+    assert.deepEqual(new Set(await Promise.all(kinds)), new Set(["unavailable"]));
   }
+  assert.ok(requests.callCount() > 0 && requests.callCount() < 5000, `${requests.callCount()} requests`);
 });
 
 test("a loop of awaits, in which no timer runs, gets no value of a block that has ended", async (t) => {
@@ -72,8 +76,7 @@ test("a loop of awaits fetches nothing ahead, and throws nothing away", async (t
 });
 
 test("a call outlives an event loop that was blocked for longer than its timeout", async () => {
-  const ids = new Snowlease(1000);
-  await ids.status();
+  const ids = new Snowlease(100);
   const id = ids.nextId();
   blockEventLoop(1200);
   assert.match(await id, /^\d+$/);

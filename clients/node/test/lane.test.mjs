@@ -93,12 +93,12 @@ test("sequences that hang leave connections for IDs", async (t) => {
 });
 
 test("a handle goes on in order once its lane is forgotten", async (t) => {
-  const sidecar = await relay(t, (path) => (path.includes("orders") ? block(sidecar.paths.length * 100, 10) : never));
-  const ids = new Snowlease({ url: sidecar.url, timeoutMs: 3000 });
+  const sidecar = await relay(t, () => block(sidecar.paths.length * 100, 10));
+  const ids = new Snowlease({ url: sidecar.url, timeoutMs: 120_000 });
   const orders = ids.sequence("orders");
   assert.equal(await orders.next(), "100");
-  await Promise.allSettled(Array.from({ length: 16_384 }, (_, key) => ids.nextValue(`key${key}`)));
-  assert.match(await orders.next(), /^\d+00$/);
+  await Promise.all(Array.from({ length: 16_384 }, (_, key) => ids.nextValue(`key${key}`)));
+  assert.equal(await orders.next(), "1638600");
 });
 
 test("close lets calls finish, drops values and connections, and a later call starts again", async (t) => {
