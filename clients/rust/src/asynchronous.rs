@@ -22,10 +22,12 @@ use crate::value::{Form, Scheme};
 /// ```
 /// use snowlease_client::{AsyncSnowlease, Fake};
 ///
-/// # tokio::runtime::Builder::new_current_thread().build()?.block_on(async {
+/// # let runtime = tokio::runtime::Builder::new_current_thread().build()?;
+/// # runtime.block_on(async {
 /// let ids = AsyncSnowlease::from(Fake::new().client());
 /// assert!(ids.next_id().await? < ids.next_id().await?);
-/// # Ok::<(), Box<dyn std::error::Error>>(()) })
+/// # Ok::<(), snowlease_client::Error>(()) })?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct AsyncSnowlease(Snowlease);

@@ -61,6 +61,11 @@ impl Lanes {
     }
 
     pub fn close(&self) {
+        self.begin_to_close().iter().for_each(|lane| lane.await_cancelled_request());
+    }
+
+    /// Gives the lanes that may still have a request out.
+    fn begin_to_close(&self) -> Vec<Arc<Lane>> {
         let mut lanes = vec![self.snowflake.clone(), self.uuid7.clone(), self.uuid4.clone()];
         let mut sequences = lock(&self.sequences);
         sequences.retain(|_, lane| is_in_use(lane));
@@ -68,7 +73,14 @@ impl Lanes {
         drop(sequences);
 
         lanes.iter().for_each(|lane| lane.close());
-        lanes.iter().for_each(|lane| lane.await_cancelled_request());
+        lanes
+    }
+}
+
+/// A request for the next block must not keep its thread and connection after the client has gone.
+impl Drop for Lanes {
+    fn drop(&mut self) {
+        self.begin_to_close();
     }
 }
 

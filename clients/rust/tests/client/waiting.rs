@@ -28,6 +28,14 @@ fn close_ends_a_request_ahead_that_gets_no_answer() {
 }
 
 #[test]
+fn dropping_the_client_ends_a_request_ahead() {
+    let (script, client) = Script::start();
+    let mut caller = hold_request_ahead(&script, &client);
+    drop(client);
+    caller.await_hang_up();
+}
+
+#[test]
 fn a_batch_takes_from_both_blocks_in_order() {
     let (script, client) = Script::start();
     let mut caller = hold_request_ahead(&script, &client);
