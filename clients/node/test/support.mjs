@@ -42,7 +42,10 @@ export async function relay(test, rule = (_, forward) => forward()) {
     socket.on("close", () => seen.open--);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  test.after(() => server.close().closeAllConnections());
+  test.after(() => {
+    server.close();
+    server.closeAllConnections();
+  });
   seen.url = `http://127.0.0.1:${/** @type {import("node:net").AddressInfo} */ (server.address()).port}`;
   return seen;
 }
