@@ -82,6 +82,7 @@
       <plugin>
         <artifactId>maven-compiler-plugin</artifactId>
         <configuration>
+          <parameters>true</parameters>
           <compilerArgs combine.children="append">
             <!-- The frameworks' classes carry annotations whose own classes they do not bring. -->
             <arg>-Xlint:-classfile</arg>

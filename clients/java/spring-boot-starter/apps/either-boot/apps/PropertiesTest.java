@@ -83,10 +83,10 @@ class PropertiesTest {
 
   @ParameterizedTest
   @CsvSource({
-    "snowlease.timout=5s, snowlease.timout", "snowlease.timeout=soon, snowlease.timeout",
-    "snowlease.timeout=-1s, timeout", "snowlease.blocks=maybe, snowlease.blocks",
-    "snowlease.fake=ture, snowlease.fake", "snowlease.url=ftp://127.0.0.1:1, ftp://127.0.0.1:1",
-    "snowlease.mybatis-plus.enable=false, snowlease.mybatis-plus.enable"})
+      "snowlease.timout=5s, snowlease.timout", "snowlease.timeout=soon, snowlease.timeout",
+      "snowlease.timeout=-1s, timeout", "snowlease.blocks=maybe, snowlease.blocks",
+      "snowlease.fake=ture, snowlease.fake", "snowlease.url=ftp://127.0.0.1:1, ftp://127.0.0.1:1",
+      "snowlease.mybatis-plus.enable=false, snowlease.mybatis-plus.enable"})
   void aBadPropertyStopsTheAppAndIsNamed(String property, String named) {
     app(property).run(context -> assertThat(context).getFailure().hasStackTraceContaining(named));
   }

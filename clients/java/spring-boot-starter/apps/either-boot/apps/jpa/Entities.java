@@ -30,13 +30,14 @@ public final class Entities {
   public static class Invoice {
     private long id;
 
+    /** Hibernate reads the annotations here. */
     @Id
     @SnowleaseId(sequence = "invoices")
     public long getId() {
       return id;
     }
 
-    public void setId(long id) {
+    void setId(long id) {
       this.id = id;
     }
   }

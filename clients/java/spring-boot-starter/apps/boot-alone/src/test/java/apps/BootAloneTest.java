@@ -26,9 +26,9 @@ class BootAloneTest {
 
   @ParameterizedTest
   @ValueSource(strings = {
-    "com.baomidou.mybatisplus.core.toolkit.IdWorker", "org.hibernate.Session",
-    "io.micrometer.core.instrument.MeterRegistry", "org.springframework.orm.jpa.JpaDialect",
-    "org.springframework.boot.actuate.health.Health", "org.springframework.boot.health.contributor.Health"})
+      "com.baomidou.mybatisplus.core.toolkit.IdWorker", "org.hibernate.Session",
+      "io.micrometer.core.instrument.MeterRegistry", "org.springframework.orm.jpa.JpaDialect",
+      "org.springframework.boot.actuate.health.Health", "org.springframework.boot.health.contributor.Health"})
   void theStarterBringsNoFramework(String name) {
     assertFalse(ClassUtils.isPresent(name, null));
   }

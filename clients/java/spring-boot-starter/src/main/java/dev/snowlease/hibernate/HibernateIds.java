@@ -14,7 +14,7 @@ import org.hibernate.service.ServiceRegistry;
 import org.hibernate.type.Type;
 
 /**
- * Gives a Long or String key a snowflake ID. With Hibernate 5, name this class in {@code @GenericGenerator}; later
+ * Gives a Long or String key a snowflake ID. Before Hibernate 6.2, name this class in {@code @GenericGenerator}; later
  * versions have {@link SnowleaseId}.
  */
 public class HibernateIds implements IdentifierGenerator, Configurable {

@@ -7,7 +7,7 @@ import java.lang.annotation.RetentionPolicy;
 import java.lang.annotation.Target;
 import org.hibernate.annotations.IdGeneratorType;
 
-/** For Hibernate 6 and 7: put it beside {@code @Id} on a Long or a String, in place of {@code @GeneratedValue}. */
+/** From Hibernate 6.2: put it beside {@code @Id} on a Long or a String, in place of {@code @GeneratedValue}. */
 @Documented
 @IdGeneratorType(AnnotatedHibernateIds.class)
 @Retention(RetentionPolicy.RUNTIME)

@@ -22,19 +22,19 @@ public class SnowleaseAutoConfiguration {
   @Bean
   @ConditionalOnMissingBean
   Snowlease snowlease(SnowleaseProperties properties, Environment environment) {
-    if (Boolean.TRUE.equals(properties.getFake())) {
+    if (Boolean.TRUE.equals(properties.fake)) {
       return fake(environment);
     }
     // The pod's variables arrive as properties too, and an empty one counts as not set.
-    Snowlease.Builder client = Snowlease.builder().timeout(properties.getTimeout());
-    if (StringUtils.hasText(properties.getUrl())) {
-      client.url(properties.getUrl().trim());
+    Snowlease.Builder client = Snowlease.builder().timeout(properties.timeout);
+    if (StringUtils.hasText(properties.url)) {
+      client.url(properties.url.trim());
     }
-    if (StringUtils.hasText(properties.getSocket())) {
-      client.socket(Paths.get(properties.getSocket().trim()));
+    if (StringUtils.hasText(properties.socket)) {
+      client.socket(Paths.get(properties.socket.trim()));
     }
-    if (properties.getBlocks() != null) {
-      client.blocks(properties.getBlocks());
+    if (properties.blocks != null) {
+      client.blocks(properties.blocks);
     }
     return client.build();
   }

@@ -13,7 +13,9 @@ import org.springframework.orm.jpa.AbstractEntityManagerFactoryBean;
 /** Has {@code @SnowleaseId} draw from the {@link Snowlease} bean. */
 @AutoConfiguration
 @ConditionalOnClass({IdentifierGenerator.class, AbstractEntityManagerFactoryBean.class})
-public class SnowleaseHibernateAutoConfiguration {
+public final class SnowleaseHibernateAutoConfiguration {
+  private SnowleaseHibernateAutoConfiguration() { }
+
   /** Boot's HibernatePropertiesCustomizer would miss a factory that the app builds. */
   @Bean
   static BeanPostProcessor snowleaseHibernateSetting(ObjectProvider<Snowlease> client) {
