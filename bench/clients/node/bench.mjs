@@ -37,7 +37,7 @@ async function medianRate(blocks, tasks) {
   const draw = () => ids.nextId();
   // The sidecar lends 900 ms of IDs to a burst, and a warm-up at just above the layout's rate would leave most of them.
   // Each of these takes a whole millisecond's.
-  await ids.nextGeneIds(1000, 0, 4096);
+  await ids.nextGeneIds(0, 4096, 1000);
   await rate(draw, tasks, WARM_UP_MS);
   const rates = [];
   for (let round = 0; round < ROUNDS; round++) rates.push(await rate(draw, tasks, ROUND_MS));

@@ -44,29 +44,29 @@ class Client {
    * @param {unknown} shards
    */
   async nextGeneId(key, shards) {
-    return /** @type {string} */ ((await this.nextGeneIds(1, key, shards))[0]);
+    return /** @type {string} */ ((await this.nextGeneIds(key, shards, 1))[0]);
   }
 
   /**
-   * @param {unknown} count
    * @param {unknown} key
    * @param {unknown} shards
+   * @param {unknown} count
    */
-  async nextGeneIds(count, key, shards) {
+  async nextGeneIds(key, shards, count) {
     const routing = { gene: check.checkShardKey(key), shards: check.checkShards(shards) };
     return this.#source.routedIds(check.checkCount(count), routing);
   }
 
   /** @param {unknown} key */
   async nextSuffixId(key) {
-    return /** @type {string} */ ((await this.nextSuffixIds(1, key))[0]);
+    return /** @type {string} */ ((await this.nextSuffixIds(key, 1))[0]);
   }
 
   /**
-   * @param {unknown} count
    * @param {unknown} key
+   * @param {unknown} count
    */
-  async nextSuffixIds(count, key) {
+  async nextSuffixIds(key, count) {
     return this.#source.routedIds(check.checkCount(count), { suffix: check.checkShardKey(key) });
   }
 

@@ -16,7 +16,7 @@ for (const [name, ids] of Object.entries(clients)) {
   test(`${name}: a Number that may have been rounded is refused`, async () => {
     const message = /rounded/;
     await assert.rejects(ids.nextGeneId(2 ** 53, 16), { kind: "refused", code: "bad-key", message });
-    await assert.rejects(ids.nextSuffixIds(2, 1e21), { code: "bad-key", message });
+    await assert.rejects(ids.nextSuffixIds(1e21, 2), { code: "bad-key", message });
     await assert.rejects(ids.decode(Number(await ids.nextId())), { code: "bad-id", message });
   });
 
@@ -31,7 +31,7 @@ for (const [name, ids] of Object.entries(clients)) {
     const cases = [
       ["bad-count", (count) => ids.nextIds(count), [...anywhere, 0, -1, 100_001]],
       ["bad-count", (count) => ids.sequence("orders").nextValues(Number(count)), [0]],
-      ["bad-count", (count) => ids.nextGeneIds(count, 1, 4096), [30_001]],
+      ["bad-count", (count) => ids.nextGeneIds(1, 4096, count), [30_001]],
       ["bad-key", (key) => ids.nextSuffixId(key), [...anywhere, -1, "1&count=2", "1".repeat(65)]],
       ["bad-shards", (shards) => ids.nextGeneId(1, shards), [...anywhere, 0, 4097, 2 ** 32]],
       ["bad-sequence-key", (key) => ids.nextValue(key), [...anywhere, "SnowFlake", "é".repeat(127), "a\0"]],

@@ -11,7 +11,7 @@ test("it works under the fake timers that Jest and Vitest use, at any date", asy
   try {
     for (const now of [0, Date.UTC(2030, 0), Date.UTC(2015, 0), Date.UTC(2500, 0)]) {
       clock.setSystemTime(now);
-      drawn.push(await ids.nextId(), ...(await ids.nextIds(5000)), ...(await ids.nextGeneIds(3, 7, 4096)));
+      drawn.push(await ids.nextId(), ...(await ids.nextIds(5000)), ...(await ids.nextGeneIds(7, 4096, 3)));
       uuids.push(...(await ids.nextUuids(5000)));
     }
     await ids.close();

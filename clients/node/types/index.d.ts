@@ -23,10 +23,10 @@ declare abstract class Client {
   nextIds(count: number): Promise<string[]>;
   /** An ID with `id % shards == key % shards`. */
   nextGeneId(key: ShardKey, shards: number): Promise<string>;
-  nextGeneIds(count: number, key: ShardKey, shards: number): Promise<string[]>;
+  nextGeneIds(key: ShardKey, shards: number, count: number): Promise<string[]>;
   /** An ID followed by the key's last six digits. It is too long for 64 bits. */
   nextSuffixId(key: ShardKey): Promise<string>;
-  nextSuffixIds(count: number, key: ShardKey): Promise<string[]>;
+  nextSuffixIds(key: ShardKey, count: number): Promise<string[]>;
   /** A sequence's next value, as text. */
   nextValue(key: string): Promise<string>;
   /** Asks the sidecar nothing. It throws if the text cannot be a key. */
