@@ -10,7 +10,10 @@ DEBIAN_PACKAGES=(
 CONDA_PACKAGES=(actionlint=1.7.12 cargo-deny=0.19.0)
 # The stores that Debian lacks.
 STORE_PACKAGES=(mysql-client=9.6.0 mysql-server=9.6.0 valkey-server=9.1.0)
-# What runs and lints examples/ and tests/clients/. Node's linters are pinned in examples/node/package-lock.json.
+# The folders of clients/. Each one's `tasks` script installs what it needs from its own language's registry.
+# shellcheck disable=SC2034
+LIBRARIES=(go java node python rust)
+# What builds, runs and lints them, examples/ and tests/clients/.
 LANGUAGE_PACKAGES=(
   checkstyle=13.3.0 go-nocgo=1.26.3 nodejs=22.22.3
   python=3.11 mypy=2.3.0 ruff=0.16.9 types-psycopg2=2.9.21.20250121
@@ -57,14 +60,19 @@ install_conda() {
   echo "$*" >"$dir/.packages"
 }
 
+install_languages() {
+  install_debian git maven zip
+  install_conda "$SNOWLEASE_LANGUAGES/common" "${LANGUAGE_PACKAGES[@]}"
+  install_conda "$SNOWLEASE_LANGUAGES/java8" openjdk=8.0.472
+  install_conda "$SNOWLEASE_LANGUAGES/java17" openjdk=17.0.18
+}
+
 install_test_tools() {
   install_debian "${DEBIAN_PACKAGES[@]}"
   install_conda "$PROGRAMS" "${CONDA_PACKAGES[@]}"
   install_conda "$SNOWLEASE_STORES" "${STORE_PACKAGES[@]}"
   install_conda "$TOOLS/helm-$OLDEST_HELM" "kubernetes-helm=$OLDEST_HELM"
-  install_conda "$SNOWLEASE_LANGUAGES/common" "${LANGUAGE_PACKAGES[@]}"
-  install_conda "$SNOWLEASE_LANGUAGES/java8" openjdk=8.0.472
-  install_conda "$SNOWLEASE_LANGUAGES/java17" openjdk=17.0.18
+  install_languages
   install_kubernetes_and_helm
   install_clients
 }

@@ -16,7 +16,8 @@ const PACK_IMAGE: &str = r#"
     packages=/usr/lib/python3/dist-packages
     tests/cluster rootfs "$0" /usr/bin/python3 $packages/psycopg2/*.so
     cp -r --parents "$(/usr/bin/python3 -c 'import os; print(os.path.dirname(os.__file__))')" $packages/psycopg2 "$0"
-    install -D -t "$0/app" examples/orders/orders.py examples/python/snowlease.py
+    install -D -t "$0/app" examples/orders/orders.py
+    cp -r clients/python/src/snowlease "$0/app"
     tests/cluster image snowlease.local/orders:example "$0"
 "#;
 

@@ -1,3 +1,0 @@
-module snowlease
-
-go 1.21
