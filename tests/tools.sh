@@ -61,7 +61,7 @@ install_conda() {
 }
 
 install_languages() {
-  install_debian git maven zip
+  install_debian default-jdk-headless git maven zip
   install_conda "$SNOWLEASE_LANGUAGES/common" "${LANGUAGE_PACKAGES[@]}"
   install_conda "$SNOWLEASE_LANGUAGES/java8" openjdk=8.0.472
   install_conda "$SNOWLEASE_LANGUAGES/java17" openjdk=17.0.18

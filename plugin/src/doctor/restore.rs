@@ -41,8 +41,9 @@ fn steps_left(restore: Restore, sequences: &[SequenceStatus]) -> Finding {
             )
         }),
         // A sequence's status follows the fence by some seconds.
-        (stopped == 0 && in_databases < sequences.len())
-            .then(|| "unless you have given floors already, run this again in a minute to see the stopped sequences".into()),
+        (stopped == 0 && in_databases < sequences.len()).then(|| {
+            "unless you have given floors already, run this again in a minute to see the stopped sequences".into()
+        }),
         (in_databases > 0).then(|| {
             format!("if their database was restored too, give floors to the sequences in one ({in_databases})")
         }),
