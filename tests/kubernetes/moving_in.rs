@@ -126,11 +126,13 @@ fn without_a_lead_mybatis_plus_repeats_the_pools_ids() -> Result<()> {
     on_harness(async |t| {
         let shop = Shop::open(t, json!({"workerIds": {"min": OLD_WORKER, "max": OLD_WORKER}})).await?;
         let (old, new) = (t.rolled_out(BEFORE).await?.remove(0), t.rolled_out(AFTER).await?.remove(0));
-        shop.wait_for_orders(&[&old]).await?;
+        shop.wait_for_orders(&[&old, &new]).await?;
         let mut issued = BTreeSet::new();
-        eventually("MyBatis-Plus to log an ID of the pool's as a duplicate key", async || {
+        eventually("MyBatis-Plus to make an ID that the pool has issued", async || {
             issued.extend(shop.rush(&new).await?);
-            ensure!(!shop.duplicate_keys(&[&old]).await?.is_disjoint(&issued), "none yet");
+            // The old pod logs such an ID if the rush reached the table first, and has stored it if not.
+            let (logged, stored) = (shop.duplicate_keys(&[&old]).await?, shop.ids_of(BEFORE).await?);
+            ensure!(logged.union(&stored).any(|id| issued.contains(id)), "none yet");
             Ok(())
         })
         .await
