@@ -7,7 +7,7 @@ const { quote, refusal } = require("./errors.js");
 /** @import { SnowleaseError } from "./errors.js" */
 
 /**
- * @typedef {{ status: number, retryAfter: string | undefined, body: string }} Reply
+ * @typedef {{ status: number, retryAfter: string | undefined, body: string, isText?: boolean }} Reply
  * @typedef {Record<string, unknown>} Json
  */
 
@@ -44,6 +44,16 @@ function parseObject(text) {
 }
 
 /**
+ * A sequence's values, as JSON would have them. Each is a word with a count in it, which another server's "OK" is not.
+ * @param {string} text
+ * @returns {Json | undefined}
+ */
+function parseLines(text) {
+  const ids = text.replace(/\n$/, "").split("\n");
+  return ids.every((id) => /\d/.test(id) && !/[ \t\r]/.test(id)) ? { ids } : undefined;
+}
+
+/**
  * @param {string} address
  * @param {string} what
  * @param {number} [status]
@@ -60,8 +70,8 @@ function badReply(address, what, status) {
  * @param {string} address
  * @returns {T | Failure}
  */
-function interpret({ status, retryAfter, body }, read, address) {
-  const json = parseObject(body);
+function interpret({ status, retryAfter, body, isText }, read, address) {
+  const json = isText && status === 200 ? parseLines(body) : parseObject(body);
   const answer = status === 200 && json ? read(json) : undefined;
   if (answer !== undefined) return answer;
 

@@ -26,7 +26,7 @@ class Transport {
     this.#address = address;
     // Node 18 would try only ::1 for `localhost`, and the sidecar listens on 127.0.0.1.
     const families = { autoSelectFamily: true };
-    this.#options = { ...endpoint, ...families, agent: this.#agent, headers: { accept: "application/json" } };
+    this.#options = { ...endpoint, ...families, agent: this.#agent };
   }
 
   /**
@@ -36,6 +36,8 @@ class Transport {
   get = (path, read, wait) =>
     new Promise((resolve) => {
       if (wait.isOver) return resolve(ABANDONED);
+      // An older sidecar does not escape a serial's prefix in JSON.
+      const isText = path.startsWith("/v1/sequences/");
       /** @type {http.ClientRequest | undefined} */
       let request;
       /** @param {Failure} failure */
@@ -61,12 +63,14 @@ class Transport {
           // The connection may serve another request from now on.
           request = undefined;
           const body = Buffer.concat(chunks).toString();
-          resolve(interpret({ status, retryAfter: response.headers["retry-after"], body }, read, this.#address));
+          const retryAfter = response.headers["retry-after"];
+          resolve(interpret({ status, retryAfter, body, isText }, read, this.#address));
         });
       };
 
+      const headers = { accept: isText ? "text/plain" : "application/json" };
       try {
-        request = http.get({ ...this.#options, path }, receive);
+        request = http.get({ ...this.#options, path, headers }, receive);
         request.on("socket", (socket) => socket.unref());
         request.on("error", (error) => fail(this.#failureOf(error)));
       } catch (error) {

@@ -82,8 +82,6 @@ class FakeSidecar:
                 # With no life, the client holds nothing, and so a failure shows on the very next call.
                 return _json({"validMs": 0, "values": self._draw(query.get("sequence"), query.get("uuid"), query)})
             values = self._draw(names[0] if names else None, query.get("version"), query)
-        if request.wants_json:
-            return _json({"ids": values})
         return Reply(200, "\n".join(values).encode())
 
     def _fail_if_told(self) -> None:

@@ -21,11 +21,9 @@ _CHUNK_SIZE = re.compile(rb"([0-9a-fA-F]{1,16})[ \t]*(?:;.*)?")
 
 class Request(NamedTuple):
     target: str
-    wants_json: bool = False
 
     def encode(self, authority: str) -> bytes:
-        accept = "Accept: application/json\r\n" if self.wants_json else ""
-        return f"GET {self.target} HTTP/1.1\r\nHost: {authority}\r\n{accept}\r\n".encode()
+        return f"GET {self.target} HTTP/1.1\r\nHost: {authority}\r\n\r\n".encode()
 
 
 class Reply(NamedTuple):

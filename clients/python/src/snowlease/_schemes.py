@@ -18,6 +18,7 @@ from ._results import json_object, optional, required
 T = TypeVar("T")
 
 _NUMBER = re.compile(r"0|[1-9][0-9]{0,19}")
+_DIGIT = re.compile(r"[0-9]")
 _MAX_WIDTH = 64
 
 
@@ -47,20 +48,16 @@ class Scheme(Generic[T]):
     sequence_key: str | None = None
 
     def plain_request(self, count: int | None) -> Request:
-        # Any line of text could be a sequence's value. Only in JSON can a stranger's reply be told from one.
-        wants_json = self.sequence_key is not None
-        return Request(self.one_route if count is None else f"{self.batch_route}{count}", wants_json)
+        return Request(self.one_route if count is None else f"{self.batch_route}{count}")
 
     def block_request(self, count: int, integers: bool) -> Request:
         return Request(f"/v1/block?count={count}{self.block_query}{'&integers=true' if integers else ''}")
 
     def read_plain(self, body: bytes, count: int | None) -> list[T]:
-        if self.sequence_key is None:
-            texts = body.decode().split()
-        elif count is None:
-            texts = [required(json_object(body), "id", str)]
-        else:
-            texts = _strings(json_object(body), "ids")
+        # Text, because an older sidecar does not escape a serial's prefix in JSON.
+        texts = body.decode().split()
+        if self.sequence_key is not None and not all(map(_DIGIT.search, texts)):
+            raise ValueError("it has a value with no count in it")
         if len(texts) != (count or 1):
             raise ValueError(f"it has {len(texts)} values, not {count or 1}")
         return list(map(self.read_value, texts))

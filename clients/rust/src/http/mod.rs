@@ -63,7 +63,12 @@ impl Transport {
         read: impl FnOnce(&Json) -> Option<T>,
     ) -> Result<T, Failure> {
         let reply = self.exchange(target, deadline).map_err(|error| self.failure_to_read(error, deadline))?;
-        let json = serde_json::from_slice(&reply.body).unwrap_or(Json::Null);
+        let json = if reply.status == 200 && routes::answers_in_text(target) {
+            routes::lines_as_json(&reply.body)
+        } else {
+            serde_json::from_slice(&reply.body).ok()
+        };
+        let json = json.unwrap_or(Json::Null);
         if reply.status == 200 {
             return read(&json).ok_or_else(|| self.failure_of_stranger(&reply));
         }
@@ -77,8 +82,8 @@ impl Transport {
     fn exchange(&self, target: &str, deadline: &Deadline) -> Result<Reply, ReadError> {
         let (idle, loan) = self.pool.lend();
         let mut stream = idle.map_or_else(|| Stream::connect(&self.address, deadline), Ok)?;
-        // JSON, because any web server's "OK" would pass for a sequence's value in plain text.
-        let request = format!("GET {target} HTTP/1.1\r\nHost: {}\r\nAccept: application/json\r\n\r\n", self.host);
+        let accept = if routes::answers_in_text(target) { "text/plain" } else { "application/json" };
+        let request = format!("GET {target} HTTP/1.1\r\nHost: {}\r\nAccept: {accept}\r\n\r\n", self.host);
         stream.until(deadline).write_all(request.as_bytes())?;
         let reply = reply::read(stream.until(deadline))?;
         if reply.is_reusable && (reply.status == 200 || reply.status >= 400) {

@@ -32,6 +32,19 @@ pub fn decode(id: &str, options: DecodeOptions) -> String {
     format!("/v1/decode/{}?suffixed={}{shards}", encode(id), options.suffixed)
 }
 
+/// An older sidecar does not escape a serial's prefix in JSON.
+pub fn answers_in_text(target: &str) -> bool {
+    target.starts_with("/v1/sequences/")
+}
+
+/// A sequence's values, as JSON would have them. Each is a word with a count in it, which another server's "OK" is not.
+pub fn lines_as_json(body: &[u8]) -> Option<Json> {
+    let lines: Vec<_> = std::str::from_utf8(body).ok()?.lines().collect();
+    let is_value = |line: &&str| line.contains(|c: char| c.is_ascii_digit()) && !line.contains(char::is_whitespace);
+    let only = if let [only] = lines[..] { Some(only) } else { None };
+    lines.iter().all(is_value).then(|| serde_json::json!({"id": only, "ids": lines}))
+}
+
 /// A request for values that are not held. Without a count it uses the route for one, which batches never hold up.
 pub struct Plain {
     pub target: String,
