@@ -32,6 +32,8 @@ KUBERNETES_TOOLS=$TOOLS/kubernetes-$KUBERNETES_VERSION
 HELM_TOOLS=$TOOLS/helm-$HELM_VERSION
 PROGRAMS=$TOOLS/programs
 export SNOWLEASE_LANGUAGES=$TOOLS/languages SNOWLEASE_STORES=$TOOLS/stores
+# For Maven. Debian's JDK trusts the machine's certificates, and conda-forge's only its own.
+if command -v dpkg-query >/dev/null; then export JAVA_HOME=/usr/lib/jvm/default-java; fi
 
 install_debian() {
   local package missing=() as_root=()

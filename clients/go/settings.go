@@ -111,6 +111,9 @@ func parseSocket(setting, path string) (endpoint, error) {
 		detail := fmt.Sprintf("%s is %q, which cannot be a socket's path", setting, abridge(path))
 		return endpoint{}, badSetting(detail, fmt.Sprintf("use a path of at most %d bytes", longestSocketPath))
 	}
+	if found, err := os.Stat(path); err == nil && found.IsDir() {
+		return endpoint{}, badSetting(fmt.Sprintf("%s is the folder %q", setting, path), "name the file http.sock in it")
+	}
 	return endpoint{network: "unix", target: path, host: "localhost", address: path}, nil
 }
 

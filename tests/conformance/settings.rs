@@ -38,6 +38,10 @@ pub async fn a_bad_setting_is_named(library: Library) -> Result<()> {
     settings.extend([("SNOWLEASE_URL", "http://127.0.0.1:70700".into()), ("SNOWLEASE_BLOCKS", "of".into())]);
     if library == Library::Java8 {
         settings.push(("SNOWLEASE_URL", String::new()));
+    } else {
+        let folder = sidecar.server.folder().display().to_string();
+        settings.push(("SNOWLEASE_SOCKET", format!("{folder}/{}.sock", "x".repeat(107))));
+        settings.push(("SNOWLEASE_SOCKET", folder));
     }
     for (name, value) in settings {
         let mut command = library.command(&sidecar.address, PATIENT_MS).await?;

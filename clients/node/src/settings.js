@@ -1,5 +1,6 @@
 "use strict";
 
+const { statSync } = require("node:fs");
 const { badSetting, quote } = require("./errors.js");
 
 /**
@@ -13,6 +14,7 @@ const DEFAULT_TIMEOUT_MS = 15_000;
 /** A longer timer would fire at once. This is 23 days. */
 const LONGEST_TIMEOUT_MS = 2_000_000_000;
 const DEFAULT_SOCKET = "/run/snowlease/http.sock";
+const LONGEST_SOCKET_BYTES = 107;
 const HOST_AND_PORT = /^(?:http:\/\/)?(\[[\da-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?\/?$/i;
 
 /**
@@ -82,7 +84,23 @@ function readUrl(name, given) {
  */
 function readSocket(name, given) {
   const path = readText(name, given);
-  return path === undefined ? undefined : atSocket(path);
+  if (path === undefined) return undefined;
+  if (Buffer.byteLength(path) > LONGEST_SOCKET_BYTES || path.includes("\0")) {
+    const remedy = `use a path of at most ${LONGEST_SOCKET_BYTES} bytes`;
+    throw badSetting(`${name} is ${quote(path)}, which cannot be a socket's path`, remedy);
+  }
+  if (isFolder(path)) throw badSetting(`${name} is the folder ${quote(path)}`, "name the file http.sock in it");
+  return atSocket(path);
+}
+
+/** @param {string} path */
+function isFolder(path) {
+  try {
+    return statSync(path).isDirectory();
+  } catch {
+    // The sidecar may be yet to make it.
+    return false;
+  }
 }
 
 /**

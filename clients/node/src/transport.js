@@ -12,13 +12,15 @@ const { Failure, badReply, interpret } = require("./replies.js");
 /** @typedef {<T>(path: string, read: (json: Json) => T | undefined, wait: Wait) => Promise<T | Failure>} Get */
 
 const MOST_IDLE_CONNECTIONS = 16;
+/** So that a client which is dropped and never closed leaves nothing open. */
+const LONGEST_IDLE_MS = 5000;
 const LONGEST_REPLY_BYTES = 16 * 1024 * 1024;
 const ABANDONED = new Failure(new Error("no reply came"), 0);
 
 /** Single requests, on connections that are kept open. */
 class Transport {
   #address;
-  #agent = new http.Agent({ keepAlive: true, maxFreeSockets: MOST_IDLE_CONNECTIONS });
+  #agent = new http.Agent({ keepAlive: true, maxFreeSockets: MOST_IDLE_CONNECTIONS, timeout: LONGEST_IDLE_MS });
   #options;
 
   /** @param {Settings} settings */
@@ -85,6 +87,9 @@ class Transport {
   /** @param {NodeJS.ErrnoException} error */
   #failureOf(error) {
     if (error.code?.startsWith("HPE_")) return badReply(this.#address, "it does not speak HTTP");
+    if (error.code === "EMFILE") {
+      return new Failure(new Error("this process has too many files open, so share one client", { cause: error }), 0);
+    }
     // The error for a name with several addresses has no message.
     return new Failure(error.message ? error : new Error(`connect ${error.code}`, { cause: error }), 0);
   }

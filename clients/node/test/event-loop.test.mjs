@@ -107,3 +107,16 @@ for (const [fate, answer] of Object.entries({ hangs: never, fails: problem("stop
     assert.equal(await runProgram({ url: sidecar.url, timeoutMs: PATIENT }, body), "61");
   });
 }
+
+test("a client that is never closed lets its connection go, but not while a reply is slow", async (t) => {
+  const idle = await relay(t);
+  const slow = await relay(t, async (_, forward) => {
+    await until(() => idle.connections === 1 && idle.open === 0);
+    return forward();
+  });
+  const waiting = new Snowlease({ url: slow.url, timeoutMs: PATIENT }).nextId();
+  await until(() => slow.paths.length === 1);
+  await new Snowlease({ url: idle.url, timeoutMs: PATIENT }).nextId();
+  assert.match(await waiting, /^\d+$/);
+  assert.equal(slow.paths.length, 1);
+});

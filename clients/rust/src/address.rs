@@ -19,6 +19,10 @@ impl Address {
     #[cfg(unix)]
     pub fn of_socket(path: PathBuf) -> Result<Self> {
         match std::os::unix::net::SocketAddr::from_pathname(&path) {
+            Ok(_) if path.is_dir() => Err(Error::setting(
+                format!("the socket {} is a folder", quote(path.as_os_str().as_encoded_bytes())),
+                "give SNOWLEASE_SOCKET or the option `socket` the file http.sock in it",
+            )),
             Ok(_) => Ok(Self::Socket(path)),
             Err(cause) => Err(Error::setting(
                 format!("the socket {} cannot be used: {cause}", quote(path.as_os_str().as_encoded_bytes())),

@@ -65,10 +65,10 @@ def _address(url_option: object, path_option: object) -> Address:
     if url:
         return _port("url", url)
     if path:
-        return _socket(path)
+        return _socket("socket", path)
     if url := _variable("SNOWLEASE_URL"):
         return _port("SNOWLEASE_URL", url)
-    return _socket(_variable("SNOWLEASE_SOCKET") or _DEFAULT_SOCKET)
+    return _socket("SNOWLEASE_SOCKET", _variable("SNOWLEASE_SOCKET") or _DEFAULT_SOCKET)
 
 
 def _port(name: str, url: str) -> Address:
@@ -82,7 +82,7 @@ def _port(name: str, url: str) -> Address:
     return Address(parts["host"].strip("[]"), port)
 
 
-def _socket(path: str) -> Address:
+def _socket(name: str, path: str) -> Address:
     if not hasattr(socket, "AF_UNIX"):
         raise bad_setting("Python has no Unix sockets on this system", "set SNOWLEASE_URL")
     try:
@@ -90,7 +90,9 @@ def _socket(path: str) -> Address:
     except UnicodeError:
         is_usable = False
     if not is_usable:
-        raise bad_setting(f"{quoted(path)} cannot be a socket's path", "use a file name of at most 107 bytes")
+        raise bad_setting(f"{name} is {quoted(path)}, which cannot be a socket's path", "use one of at most 107 bytes")
+    if os.path.isdir(path):
+        raise bad_setting(f"{name} is the folder {quoted(path)}", "name the file http.sock in it")
     return Address(path)
 
 
