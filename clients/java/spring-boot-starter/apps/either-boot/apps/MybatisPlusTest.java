@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.baomidou.mybatisplus.annotation.IdType;
 import com.baomidou.mybatisplus.annotation.TableId;
+import com.baomidou.mybatisplus.annotation.TableName;
 import com.baomidou.mybatisplus.autoconfigure.MybatisPlusAutoConfiguration;
 import com.baomidou.mybatisplus.core.MybatisConfiguration;
 import com.baomidou.mybatisplus.core.MybatisSqlSessionFactoryBuilder;
@@ -92,6 +93,43 @@ class MybatisPlusTest {
       Token token = new Token();
       mapper(context.getBean(SqlSessionFactory.class), Tokens.class).insert(token);
       assertThat(token.id).matches("[0-9a-f]{32}");
+    });
+  }
+
+  static class Keyed<K> {
+    @TableId(type = IdType.ASSIGN_ID)
+    K id;
+  }
+
+  @TableName("token")
+  static class Narrow extends Keyed<Integer> { }
+
+  interface Narrows extends BaseMapper<Narrow> { }
+
+  @TableName("token")
+  static class Wide extends Keyed<String> { }
+
+  interface Wides extends BaseMapper<Wide> { }
+
+  static class Counted {
+    @TableId(type = IdType.AUTO)
+    Integer id;
+  }
+
+  interface Counteds extends BaseMapper<Counted> { }
+
+  @Test
+  void onlyAKeyThatWouldCutTheIdShortIsRefused() {
+    app.run(context -> {
+      SqlSessionFactory factory = context.getBean(SqlSessionFactory.class);
+      Narrows narrows = mapper(factory, Narrows.class);
+      assertThatThrownBy(() -> narrows.insert(new Narrow()))
+          .hasStackTraceContaining("Narrow, a java.lang.Integer: make it a Long or a String");
+      assertThat(narrows.selectCount(null)).isZero();
+
+      assertThat(mapper(factory, Wides.class).insert(new Wide())).isOne();
+      mapper(factory, Counteds.class);
+      assertThat(IdWorker.getId(new Counted())).isPositive();
     });
   }
 

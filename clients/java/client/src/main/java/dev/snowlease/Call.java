@@ -122,8 +122,13 @@ final class Call {
     String message = start + " within " + TimeUnit.NANOSECONDS.toMillis(deadline.timeoutNanos) + " ms: "
         + (lastFailure == null ? "no answer came" : lastFailure.getMessage());
     Throwable cause = lastFailure == null ? null : lastFailure.getCause();
+    if (lastFailure != null && lastFailure.isOutOfDescriptors()) {
+      message += "; share one client instead of making many, or raise this process's limit on open files";
+    } else if (lastProblem == null) {
+      message += "; check that the sidecar runs there";
+    }
     if (lastProblem == null) {
-      return new UnavailableException(Failure.UNREACHABLE, message + "; check that the sidecar runs there", cause);
+      return new UnavailableException(Failure.UNREACHABLE, message, cause);
     }
     String earlier = lastProblem == lastFailure ? "" : "; before that, " + lastProblem.getMessage();
     return new UnavailableException(lastProblem.code, message + earlier, cause);

@@ -13,6 +13,9 @@ import java.util.concurrent.TimeUnit;
 
 /** One kept-alive connection, for one thread at a time. After an exception it must be closed. */
 final class Connection {
+  /** When its last request ended, by {@link System#nanoTime}. */
+  volatile long idleSince;
+
   private final SocketChannel channel;
   private final ReplyReader reader = new ReplyReader();
   private final ByteBuffer strayByte = ByteBuffer.allocate(1);

@@ -58,6 +58,12 @@ final class Failure extends Exception {
     return new Failure(0, UNREACHABLE, detail, "", 0, cause);
   }
 
+  /** Java gives no error number, only the C library's words: these are glibc's and musl's. */
+  boolean isOutOfDescriptors() {
+    return getCause() != null
+        && (detail.contains("Too many open files") || detail.contains("No file descriptors available"));
+  }
+
   /** Whether waiting helps at all. */
   boolean isPassing() {
     return retryAfterSeconds != Reply.NO_RETRY_AFTER;

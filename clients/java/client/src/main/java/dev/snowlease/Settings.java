@@ -34,14 +34,14 @@ final class Settings {
       return TcpAddress.parse("the option url", url);
     }
     if (!socket.isEmpty()) {
-      return new UnixAddress(socket);
+      return new UnixAddress("the option socket", socket);
     }
     String urlVariable = Text.strip(variables.apply("SNOWLEASE_URL"));
     if (!urlVariable.isEmpty()) {
       return TcpAddress.parse("SNOWLEASE_URL", urlVariable);
     }
     String socketVariable = Text.strip(variables.apply("SNOWLEASE_SOCKET"));
-    return new UnixAddress(socketVariable.isEmpty() ? DEFAULT_SOCKET : socketVariable);
+    return new UnixAddress("SNOWLEASE_SOCKET", socketVariable.isEmpty() ? DEFAULT_SOCKET : socketVariable);
   }
 
   private static boolean parseSwitch(String value) {

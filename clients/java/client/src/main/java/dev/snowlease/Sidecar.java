@@ -9,7 +9,7 @@ final class Sidecar {
 
   Sidecar(Settings settings) {
     this.settings = settings;
-    this.transport = new Transport(settings.address, background);
+    this.transport = new Transport(settings.address, background, Sweeper.SHARED);
   }
 
   Call newCall() {

@@ -13,12 +13,14 @@ final class Transport {
 
   private final Address address;
   private final Executor background;
+  private final Sweeper sweeper;
   private final BlockingDeque<Connection> idle = new LinkedBlockingDeque<>(MAX_IDLE_CONNECTIONS);
   private final AtomicInteger closings = new AtomicInteger();
 
-  Transport(Address address, Executor background) {
+  Transport(Address address, Executor background, Sweeper sweeper) {
     this.address = address;
     this.background = background;
+    this.sweeper = sweeper;
   }
 
   Reply get(String route, Deadline deadline) throws IOException, Failure {
@@ -28,13 +30,17 @@ final class Transport {
     boolean kept = false;
     try {
       Reply reply = connection.exchange(request.getBytes(StandardCharsets.US_ASCII), deadline);
+      connection.idleSince = System.nanoTime();
       kept = reply.keepsAlive && idle.offerFirst(connection);
       return reply;
     } finally {
       if (!kept) {
         connection.close();
-      } else if (closings.get() != closingsBefore) {
-        closeIdle();
+      } else {
+        sweeper.watch(this);
+        if (closings.get() != closingsBefore) {
+          closeIdle();
+        }
       }
     }
   }
@@ -43,6 +49,17 @@ final class Transport {
   void close() {
     closings.incrementAndGet();
     closeIdle();
+  }
+
+  /** Closes the connections that have not been used since that time, and gives whether any idle one is left. */
+  boolean closeIdleSince(long nanoTime) {
+    for (Connection connection : idle) {
+      // A caller may have borrowed it meanwhile.
+      if (connection.idleSince - nanoTime < 0 && idle.remove(connection)) {
+        connection.close();
+      }
+    }
+    return !idle.isEmpty();
   }
 
   @Override
@@ -61,6 +78,8 @@ final class Transport {
   }
 
   private void closeIdle() {
+    // First, so that a connection which comes back meanwhile is either closed or watched.
+    sweeper.forget(this);
     for (Connection connection = idle.poll(); connection != null; connection = idle.poll()) {
       connection.close();
     }

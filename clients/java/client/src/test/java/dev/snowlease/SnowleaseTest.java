@@ -24,7 +24,8 @@ class SnowleaseTest {
 
   static Stream<Snowlease> clients() {
     return Stream.of(Snowlease.connect(), Snowlease.builder().url("localhost:" + PORT).blocks(false).build(),
-        Snowlease.onPort(PORT, Snowlease.DEFAULT_TIMEOUT), new FakeSnowlease().serial("tickets", "SO20261225", 6));
+        Snowlease.onPort(PORT, Snowlease.DEFAULT_TIMEOUT), UnixSocket.client(Snowlease.DEFAULT_TIMEOUT),
+        new FakeSnowlease().serial("tickets", "SO20261225", 6));
   }
 
   @ParameterizedTest

@@ -2,6 +2,7 @@ package dev.snowlease.hibernate;
 
 import java.lang.reflect.Member;
 import java.util.Properties;
+import org.hibernate.MappingException;
 import org.hibernate.generator.AnnotationBasedGenerator;
 import org.hibernate.generator.GeneratorCreationContext;
 import org.hibernate.service.ServiceRegistry;
@@ -19,8 +20,12 @@ public final class AnnotatedHibernateIds extends HibernateIds implements Annotat
 
   @Override
   public void initialize(SnowleaseId annotation, Member member, GeneratorCreationContext context) {
-    String entity = member.getDeclaringClass().getName();
-    drawFrom(context.getServiceRegistry(), annotation.sequence(), context.getProperty().getType(), entity);
+    String field = member.getName() + " of " + member.getDeclaringClass().getName();
+    if (context.getProperty() == null || context.getProperty().isComposite()) {
+      throw new MappingException("snowlease cannot fill " + field + ": it is composite, or in a composite key, which "
+          + "needs Hibernate 7. Set it from a Snowlease in code");
+    }
+    drawFrom(context.getServiceRegistry(), annotation.sequence(), context.getProperty().getType(), field);
   }
 
   @Override

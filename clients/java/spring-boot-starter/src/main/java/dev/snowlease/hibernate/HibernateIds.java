@@ -34,7 +34,7 @@ public class HibernateIds implements IdentifierGenerator, Configurable {
 
   @Override
   public void configure(Type type, Properties parameters, ServiceRegistry services) {
-    drawFrom(services, "", type, parameters.getProperty(ENTITY_NAME));
+    drawFrom(services, "", type, "the key of " + parameters.getProperty(ENTITY_NAME));
   }
 
   @Override
@@ -42,11 +42,11 @@ public class HibernateIds implements IdentifierGenerator, Configurable {
     return next.get();
   }
 
-  final void drawFrom(ServiceRegistry services, String sequenceKey, Type type, String entity) {
+  final void drawFrom(ServiceRegistry services, String sequenceKey, Type type, String field) {
     Class<?> keyClass = type.getReturnedClass();
     boolean text = keyClass == String.class;
     if (!text && keyClass != Long.class) {
-      throw new MappingException("snowlease cannot fill the key of " + entity + ", a " + keyClass.getName()
+      throw new MappingException("snowlease cannot fill " + field + ", a " + keyClass.getName()
           + ": make it a Long or a String");
     }
     Snowlease ids = client(services);

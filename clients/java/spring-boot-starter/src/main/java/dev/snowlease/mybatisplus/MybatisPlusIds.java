@@ -1,7 +1,12 @@
 package dev.snowlease.mybatisplus;
 
+import com.baomidou.mybatisplus.annotation.IdType;
 import com.baomidou.mybatisplus.core.incrementer.IdentifierGenerator;
+import com.baomidou.mybatisplus.core.metadata.TableInfo;
+import com.baomidou.mybatisplus.core.metadata.TableInfoHelper;
 import dev.snowlease.Snowlease;
+import java.math.BigDecimal;
+import java.math.BigInteger;
 import java.util.Objects;
 
 /**
@@ -18,6 +23,17 @@ public final class MybatisPlusIds implements IdentifierGenerator {
 
   @Override
   public Long nextId(Object entity) {
+    TableInfo table = entity == null ? null : TableInfoHelper.getTableInfo(entity.getClass());
+    // MyBatis-Plus would keep only the low bits, and those repeat.
+    if (table != null && table.havePK() && table.getIdType() == IdType.ASSIGN_ID && !holdsAnId(table.getKeyType())) {
+      throw new IllegalArgumentException("snowlease cannot fill the key of " + entity.getClass().getName() + ", a "
+          + table.getKeyType().getName() + ": make it a Long or a String, or give it another IdType, such as AUTO");
+    }
     return ids.nextId();
+  }
+
+  private static boolean holdsAnId(Class<?> key) {
+    return key.isAssignableFrom(Long.class) || key == long.class || key == String.class || key == BigInteger.class
+        || key == BigDecimal.class;
   }
 }
