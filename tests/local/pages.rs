@@ -29,7 +29,9 @@ fn anchors(page: &str) -> impl Iterator<Item = String> {
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() -> Result<()> {
     let mut pages = files_in(&in_repository("docs"), "md")?;
-    pages.extend(["README.md", "CONTRIBUTING.md"].map(in_repository));
+    let libraries = ["", "go", "java", "java/spring-boot-starter", "node", "python", "rust"];
+    pages.extend(libraries.map(|folder| in_repository("clients").join(folder).join("README.md")));
+    pages.extend(["README.md", "CONTRIBUTING.md", "examples/orders-spring/README.md"].map(in_repository));
     let (mut checked, mut broken) = (0, Vec::new());
     for page in pages {
         let text = std::fs::read_to_string(&page)?;

@@ -126,7 +126,9 @@ impl SequenceError {
                 "ask for fewer, wait for the next period, or raise spec.serial.digits"
             }
             Self::Exhausted(_) => "ask for fewer, raise spec.max, or move to another sequence",
-            Self::NotIntegers => "draw it as text: with a client library's call for that, or from /v1/sequences/NAME/next",
+            Self::NotIntegers => {
+                "draw it as text: with a client library's call for that, or from /v1/sequences/NAME/next"
+            }
             Self::NotConsecutive(_) => "use INCR, or /v1/sequences/NAME/next?count=N",
             Self::TooManySequences => "retry, and check the names that callers ask for",
             Self::TooManyWaiters => "retry, or ask for batches",
