@@ -381,5 +381,6 @@ fn a_block_is_what_is_in_hand_and_a_ten_thousandth_of_what_is_left() {
 
 #[test]
 fn a_block_of_serials_ends_with_its_period() {
-    assert_eq!(block_after_one_value(json!({"serial": {}}), 2_000), (99, 2_000));
+    // The API server's time counts from when the read was sent, so the end comes early by that call's 5 ms.
+    assert_eq!(block_after_one_value(json!({"serial": {}}), 2_000), (99, 1_995));
 }
