@@ -15,6 +15,15 @@ pub struct SequenceSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 253))]
     pub key: Option<String>,
+    /// In place of key: many keys, each with a count of its own that is made at its first use. * stands for any text, as
+    /// in invoice:*, and a date in braces for a date in zone, as in order:{yyyy:MM:dd}. Cannot change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 200))]
+    pub key_pattern: Option<String>,
+    /// For a keyPattern with a date: how long after its period a key is closed for good. Defaults to 35d.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64))]
+    pub retention: Option<String>,
     /// The lowest value; for a dated serial, the first count of each period. Defaults to 1. Lowering it repeats nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
@@ -46,6 +55,11 @@ pub struct SequenceSpec {
     /// except that digits may grow.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub serial: Option<SerialSpec>,
+    /// The IANA time zone of the date in format or keyPattern, such as Asia/Shanghai. Defaults to UTC. Pinned by the
+    /// first value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64))]
+    pub zone: Option<String>,
     /// Where the count is kept. Defaults to the cluster. After the first value, another type or table needs a new floor.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub store: Option<StoreSpec>,

@@ -59,7 +59,6 @@ impl Scenario {
             digits: Some(dice.of([2, 4])),
         };
         let spec = SequenceSpec {
-            key: None,
             start: Some(dice.of([1, 7])),
             max: dice.of([Some(60), None, None]),
             offset: Some(dice.between(0, stride - 1)),
@@ -69,7 +68,7 @@ impl Scenario {
             mode: Some(dice.of([Mode::Strict, Mode::Segments, Mode::Segments])),
             serial: dice.one_in(4).then_some(serial),
             store: Some(store),
-            floor: None,
+            ..SequenceSpec::default()
         };
 
         let network = |trouble_odds| Network { trouble_odds, timeout_ms: 3_000, longest_delay_ms: 2_000 };
