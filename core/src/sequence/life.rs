@@ -8,6 +8,7 @@
 //! Each edit is written with the version that it was computed from, so stale views and two operators are harmless.
 
 use super::counter::Counter;
+use super::pins::check_pins;
 use super::rules::Rules;
 use super::settings::{InvalidSequence, check_key};
 use super::stored::{Count, CounterSpec, SequenceSpec, StopReason};
@@ -202,27 +203,4 @@ pub(super) fn accepted_rules(sequence: &Sequence, counter: &Counter, now: UnixMs
         return Err(InvalidSequence::FutureFloor(floor).into());
     }
     Ok(rules)
-}
-
-/// Rejects rules that could repeat a value that was issued under `pinned`.
-fn check_pins(rules: &Rules, pinned: &Rules, floor: Option<i64>, counter: &Counter) -> Result<(), Rejection> {
-    let keeps_serial = match (&rules.serial, &pinned.serial) {
-        (Some(new), Some(old)) => new.continues(old),
-        (new, old) => new == old,
-    };
-    let kept = [
-        ("stride", rules.stride == pinned.stride),
-        ("offset", rules.offset == pinned.offset),
-        ("serial", keeps_serial),
-    ];
-    if let Some((field, _)) = kept.into_iter().find(|(_, is_kept)| !is_kept) {
-        return Err(Rejection::Pinned { field, counter: counter.name.clone() });
-    }
-    // The ceiling covers our own values. Only a person knows how far the old store's other writers have counted.
-    let leaves_its_row = (rules.store.kind, rules.store.table) != (pinned.store.kind, pinned.store.table);
-    let has_new_floor = floor > counter.spec.terms.floor && floor >= counter.count().map(|count| count.floor);
-    if leaves_its_row && !has_new_floor {
-        return Err(Rejection::MovedWithoutFloor { counter: counter.name.clone() });
-    }
-    Ok(())
 }

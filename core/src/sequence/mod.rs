@@ -18,6 +18,7 @@ pub mod client;
 pub mod counter;
 mod error;
 pub mod life;
+mod pins;
 pub mod readiness;
 mod rules;
 mod serial;
