@@ -110,8 +110,8 @@ pub struct WorkerIdPoolSpec {
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[x_kube(validation = Rule::new("!has(self.preset) || !has(self.fields)").message("layout.preset and layout.fields exclude each other; give one"))]
 pub struct LayoutSpec {
-    /// A known layout: twitter, mybatis-plus, hutool, leaf, discord, cosid, sonyflake, sonyflake-v2, baidu, wide or
-    /// javascript.
+    /// A known layout: twitter, mybatis-plus, hutool, leaf, discord, cosid, sonyflake, sonyflake-v2, baidu, wide,
+    /// javascript, shardingsphere, shardingsphere-china, katsubushi, yitter, seata or uid-generator.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub preset: Option<String>,

@@ -102,6 +102,7 @@ mod tests {
         #[test]
         fn a_range_holds_every_id_of_its_span_and_none_of_another_tick(preset in 0..PRESETS.len(), from in 0..9999i64, length in 1..9999i64) {
             let layout = Layout::preset(PRESETS[preset].0).unwrap();
+            prop_assume!(layout.has_time_on_top() && layout.end() > NOW);
             let (from, until) = (NOW + from, NOW + from + length);
             let ids = ids(layout, from, until).unwrap();
             let tick_of = |id| layout.tick_at(layout.decode(id).unwrap().time).0;

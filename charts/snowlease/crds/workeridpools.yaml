@@ -103,8 +103,8 @@ spec:
                       rule: self.findAll('[0-9]{1,9}').map(bits, int(bits)).sum() <= 63
                   preset:
                     description: |-
-                      A known layout: twitter, mybatis-plus, hutool, leaf, discord, cosid, sonyflake, sonyflake-v2, baidu, wide or
-                      javascript.
+                      A known layout: twitter, mybatis-plus, hutool, leaf, discord, cosid, sonyflake, sonyflake-v2, baidu, wide,
+                      javascript, shardingsphere, shardingsphere-china, katsubushi, yitter, seata or uid-generator.
                     maxLength: 64
                     nullable: true
                     type: string

@@ -27,7 +27,8 @@ spec:
     - name: fields
       expression: >-
         oldObject.?spec.?layout.?fields.orValue(
-          {'sonyflake': 'w16', 'sonyflakev2': 'w16', 'baidu': 'w21', 'wide': 'w14', 'javascript': 'w8'}[?
+          {'sonyflake': 'w16', 'sonyflakev2': 'w16', 'baidu': 'w21', 'wide': 'w14', 'javascript': 'w8',
+           'yitter': 'w6', 'uidgenerator': 'w22'}[?
             string(oldObject.?spec.?layout.?preset.orValue('')).lowerAscii().findAll('[a-z0-9]+').join('')
           ].orValue('d5 w5'))
     # How many datacenters there are, and how many workers in each.

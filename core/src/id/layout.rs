@@ -19,7 +19,7 @@ const TWITTER_EPOCH: i64 = 1_288_834_974_657;
 const YEAR_2025: i64 = 1_735_689_600_000;
 
 /// Name, fields, tick in milliseconds and epoch. Stored IDs depend on these: a row never changes.
-pub const PRESETS: [(&str, &str, i64, i64); 11] = [
+pub const PRESETS: [(&str, &str, i64, i64); 17] = [
     ("twitter", "t41 d5 w5 s12", 1, TWITTER_EPOCH),
     ("mybatis-plus", "t41 d5 w5 s12", 1, TWITTER_EPOCH),
     ("hutool", "t41 d5 w5 s12", 1, TWITTER_EPOCH),
@@ -31,6 +31,17 @@ pub const PRESETS: [(&str, &str, i64, i64); 11] = [
     ("baidu", "t29 w21 s13", 1_000, 1_474_300_800_000),
     ("wide", "t41 w14 s8", 1, TWITTER_EPOCH),
     ("javascript", "t37 w8 s8", 10, YEAR_2025),
+    // ShardingSphere counts from midnight on 2016-11-01 in its JVM's zone: here UTC, and then UTC+8. The second is not
+    // named for its offset, because signs in a name are dropped, and "utc-8" would choose it too.
+    ("shardingsphere", "t41 w10 s12", 1, 1_477_958_400_000),
+    ("shardingsphere-china", "t41 w10 s12", 1, 1_477_929_600_000),
+    // Its IDs are unsigned, with a 42nd bit of time. That bit is 0 until 2084, when this layout runs out.
+    ("katsubushi", "t41 w10 s12", 1, 1_420_070_400_000),
+    // It gives time all the bits that are left, and promises IDs that JavaScript can hold. These 53 last until 2089.
+    ("yitter", "t41 w6 s6", 1, 1_582_136_402_000),
+    ("seata", "w10 t41 s12", 1, 1_588_435_200_000),
+    // The defaults in its code, which ran out in 2024. Its manual's example is "baidu".
+    ("uid-generator", "t28 w22 s13", 1_000, 1_463_673_600_000),
 ];
 
 /// The value of an ID's time field: ticks since the layout's epoch.

@@ -3,5 +3,6 @@
 pub mod generator;
 pub mod layout;
 pub mod shard;
+pub mod spread;
 pub mod terms;
 pub mod workers;

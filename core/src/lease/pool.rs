@@ -62,7 +62,10 @@ pub enum PoolError {
     Both(&'static str, &'static str),
     #[error("the epoch {0} is in the future; choose one in the past")]
     FutureEpoch(UnixMs),
-    #[error("the layout ran out at {0}; choose a later epoch, a longer tick or more time bits")]
+    #[error(
+        "the layout ran out at {0}; choose a later epoch, a longer tick or more time bits, but if tables already hold its \
+         IDs, any of these can repeat them, so start with `kubectl snowlease plan`"
+    )]
     RunOut(UnixMs),
     #[error("workerIds {min} to {max} is not a range inside the layout, which has 0 to {last}")]
     Range { min: i64, max: i64, last: WorkerId },

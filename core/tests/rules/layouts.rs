@@ -1,4 +1,5 @@
 use snowlease_core::id::layout::{Layout, LayoutError, PRESETS, Tick};
+use snowlease_core::lease::pool::PoolError;
 
 use super::*;
 
@@ -10,6 +11,11 @@ fn the_presets_decode_real_ids() {
         (&["discord"], 175928847299117063, 1462015105796, Some(1), 0, 7),
         (&["cosid"], 295913926632165376, 1647754577924, None, 5, 0),
         (&["baidu"], 180363646902239241, 1484799346000, None, 4, 9),
+        (&["ShardingSphere"], 725026630224842752, 1650818218989, None, 1, 0),
+        (&["shardingsphere-china"], 725026630224842752, 1650789418989, None, 1, 0),
+        (&["katsubushi"], 354103658909954052, 1504495291211, None, 999, 4),
+        (&["yitter"], 129053495681099, 1613643603094, None, 1, 11),
+        (&["Seata"], 1117045852021698561, 1625823977787, None, 124, 1),
     ] {
         for preset in presets {
             let layout = Layout::preset(preset).unwrap();
@@ -32,10 +38,19 @@ fn sonyflake_keeps_its_machine_in_the_low_bits_and_counts_in_centiseconds() {
 }
 
 #[test]
-fn the_javascript_preset_stays_within_53_bits_and_every_preset_is_usable() {
-    assert_eq!(Layout::preset("JavaScript").unwrap().max_id(), (1 << 53) - 1);
+fn uid_generators_default_decodes_but_no_pool_issues_from_it() {
+    let settings = Settings { preset: text("UidGenerator"), ..Settings::default() };
+    let parts = settings.layout().unwrap().decode(100 << 35 | 70_000 << 13 | 9).unwrap();
+    assert_eq!((parts.time.0, parts.worker, parts.sequence), (1463673700000, 70_000, 9));
+    // Its source says 2024-11-20 21:24:16, in UTC+8.
+    assert_eq!(settings.check(START), Err(PoolError::RunOut(UnixMs(1732109056000))));
+}
+
+#[test]
+fn the_presets_for_javascript_stay_within_53_bits_and_every_other_preset_is_usable() {
+    assert_eq!(["JavaScript", "yitter"].map(|name| Layout::preset(name).unwrap().max_id()), [(1 << 53) - 1; 2]);
     assert_eq!(Layout::preset("wide").unwrap().last_worker(), WorkerId(16_383));
-    for (preset, fields, ..) in PRESETS {
+    for (preset, fields, ..) in PRESETS.into_iter().filter(|preset| preset.0 != "uid-generator") {
         assert_eq!(terms(Settings { preset: text(preset), ..Settings::default() }).layout.fields(), fields);
     }
 }

@@ -11,6 +11,7 @@ mod layouts;
 mod pools;
 mod restores;
 mod shards;
+mod spread;
 
 use snowlease_core::clock::Now;
 use snowlease_core::id::generator::{Generator, Refusal, Request, Window};

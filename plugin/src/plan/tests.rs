@@ -45,7 +45,7 @@ proptest! {
     #![proptest_config(seeded())]
     #[test]
     fn new_ids_are_above_all_that_the_old_generator_can_issue_and_clusters_never_meet(
-        preset in prop::sample::select(PRESETS.iter().map(|preset| preset.0).filter(|name| *name != "leaf").collect::<Vec<_>>()),
+        preset in prop::sample::select(PRESETS.iter().map(|preset| preset.0).filter(|name| !["leaf", "yitter", "seata", "uid-generator"].contains(name)).collect::<Vec<_>>()),
         ahead in -30 * DAY..400 * DAY,
         overlap in DAY..500 * DAY,
         installed_after in 0..100 * DAY,
