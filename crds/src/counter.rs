@@ -26,7 +26,11 @@ use snowlease_core::sequence::stored::{Count, CounterSpec};
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#,
     validation = Rule::new("self.spec.__namespace__ == oldSelf.spec.__namespace__ && self.spec.key == oldSelf.spec.key")
         .message("a counter's namespace and key cannot change"),
-    validation = Rule::new("!has(oldSelf.status) || (has(self.status) && self.status.next >= oldSelf.status.next)")
+    // Before the first value, a floor that was too high can be taken back.
+    validation = Rule::new(
+        "!has(oldSelf.status) || (has(self.status) && (self.status.next >= oldSelf.status.next || \
+         (!self.status.?used.orValue(false) && self.status.?floor.orValue(0) < oldSelf.status.?floor.orValue(0))))"
+    )
         .message("a count can only rise"),
     validation = Rule::new("!oldSelf.?status.?used.orValue(false) || self.?status.?used.orValue(false)")
         .message("a count that was used stays used")

@@ -88,7 +88,9 @@ fn moves_only_with_a_floor(field: &str) -> Rule {
     validation = pinned("stride"),
     validation = serial_only_widens(),
     validation = moves_only_with_a_floor("store.type"),
-    validation = moves_only_with_a_floor("store.table")
+    validation = moves_only_with_a_floor("store.table"),
+    validation = moves_only_with_a_floor("store.convention"),
+    validation = moves_only_with_a_floor("store.keyEncoding")
 )]
 #[schemars(extend("default" = {}))]
 pub struct IdSequenceSpec {

@@ -64,6 +64,14 @@ spec:
                 minLength: 1
                 nullable: true
                 type: string
+              keyPattern:
+                description: |-
+                  In place of key: many keys, each with a count of its own that is made at its first use. * stands for any text, as
+                  in invoice:*, and a date in braces for a date in zone, as in order:{yyyy:MM:dd}. Cannot change.
+                maxLength: 200
+                minLength: 1
+                nullable: true
+                type: string
               max:
                 description: >-
                   The highest value, or count of a period. Past it callers get an error. Defaults
@@ -96,6 +104,11 @@ spec:
                 minimum: 0.0
                 nullable: true
                 type: integer
+              retention:
+                description: "For a keyPattern with a date: how long after its period a key is closed for good. Defaults to 35d."
+                maxLength: 64
+                nullable: true
+                type: string
               serial:
                 description: |-
                   Makes dated serials such as SO20261225000042, whose count restarts each period. Pinned by the first value,
@@ -146,11 +159,23 @@ spec:
                 nullable: true
                 type: integer
               store:
-                description: >-
-                  Where the count is kept. Defaults to the cluster. After the first value,
-                  another type or table needs a new floor.
+                description: |-
+                  Where the count is kept. Defaults to the cluster. After the first value, another type, table, convention
+                  or keyEncoding needs a new floor.
                 nullable: true
                 properties:
+                  convention:
+                    description: |-
+                      Whose columns the table has: Leaf, IdAllocation, Tinyid or CosId. Not needed for the tables leaf_alloc,
+                      id_allocation, tiny_id_info and cosid, with or without t_ before them.
+                    enum:
+                    - Leaf
+                    - IdAllocation
+                    - Tinyid
+                    - CosId
+                    - null
+                    nullable: true
+                    type: string
                   headroom:
                     description: |-
                       How many values the cluster's ceiling stays ahead of the store. A store that restarts or forgets skips up to
@@ -160,6 +185,25 @@ spec:
                     minimum: 1.0
                     nullable: true
                     type: integer
+                  insertRows:
+                    description: "For a keyPattern on PostgreSQL or MySQL: insert the row of a key that has none. Otherwise the row must exist."
+                    nullable: true
+                    type: boolean
+                  joins:
+                    description: |-
+                      True: the count is in the store already, so before the first value an absent key is refused; for a keyPattern,
+                      only while no key there matches. A Redis sequence with a floor joins by default. False also allows a first
+                      floor that is far above the store's count.
+                    nullable: true
+                    type: boolean
+                  keyEncoding:
+                    description: "For Redis: Text (the default), or Java for the serialized keys that Spring's RedisTemplate writes by default."
+                    enum:
+                    - Text
+                    - Java
+                    - null
+                    nullable: true
+                    type: string
                   secret:
                     description: |-
                       A Secret of this namespace with the key url, and optionally username, password and ca.crt. Pods must list it
@@ -168,11 +212,11 @@ spec:
                     nullable: true
                     type: string
                   table:
-                    description: "For PostgreSQL and MySQL: leaf_alloc (the default) or id_allocation. The row for the key must exist."
-                    enum:
-                    - leaf_alloc
-                    - id_allocation
-                    - null
+                    description: |-
+                      For PostgreSQL and MySQL: NAME or SCHEMA.NAME, as a statement would have it, so on PostgreSQL capitals count
+                      only in double quotes. Defaults to the convention's usual table, or leaf_alloc.
+                    maxLength: 300
+                    minLength: 1
                     nullable: true
                     type: string
                   trustRestarts:
@@ -202,6 +246,13 @@ spec:
                 minimum: 1.0
                 nullable: true
                 type: integer
+              zone:
+                description: |-
+                  The IANA time zone of the date in format or keyPattern, such as Asia/Shanghai. Defaults to UTC. Pinned by the
+                  first value.
+                maxLength: 64
+                nullable: true
+                type: string
             type: object
           status:
             description: What the operator last saw of the count.
@@ -315,6 +366,14 @@ spec:
             spec.store.table cannot change once values were issued, unless the same edit
             raises spec.floor above all that other generators have issued
           rule: "!oldSelf.?status.?pinned.orValue(false) || oldSelf.?spec.?store.?table.hasValue() == self.?spec.?store.?table.hasValue() && (!oldSelf.?spec.?store.?table.hasValue() || self.spec.store.table == oldSelf.spec.store.table) || self.?spec.?floor.orValue(0) > oldSelf.?spec.?floor.orValue(0)"
+        - message: >-
+            spec.store.convention cannot change once values were issued, unless the same
+            edit raises spec.floor above all that other generators have issued
+          rule: "!oldSelf.?status.?pinned.orValue(false) || oldSelf.?spec.?store.?convention.hasValue() == self.?spec.?store.?convention.hasValue() && (!oldSelf.?spec.?store.?convention.hasValue() || self.spec.store.convention == oldSelf.spec.store.convention) || self.?spec.?floor.orValue(0) > oldSelf.?spec.?floor.orValue(0)"
+        - message: >-
+            spec.store.keyEncoding cannot change once values were issued, unless the same
+            edit raises spec.floor above all that other generators have issued
+          rule: "!oldSelf.?status.?pinned.orValue(false) || oldSelf.?spec.?store.?keyEncoding.hasValue() == self.?spec.?store.?keyEncoding.hasValue() && (!oldSelf.?spec.?store.?keyEncoding.hasValue() || self.spec.store.keyEncoding == oldSelf.spec.store.keyEncoding) || self.?spec.?floor.orValue(0) > oldSelf.?spec.?floor.orValue(0)"
     served: true
     storage: true
     subresources:

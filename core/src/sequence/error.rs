@@ -1,6 +1,7 @@
 //! Why a sequence gave no value, what to do about it, and whether waiting can help.
 
 use super::ceiling::MOST_IDENTITY_CHANGES;
+use super::joining::JoinError;
 use super::rules::Exhausted;
 use super::settings::InvalidSequence;
 use super::store::{Store, StoreError, StoreFault};
@@ -43,6 +44,8 @@ pub enum SequenceError {
     Disk(String),
     #[error("{:?} (Secret {}): {}", .0.kind, .0.secret, .1)]
     Store(Store, StoreError),
+    #[error(transparent)]
+    Join(JoinError),
     #[error(
         "its store has restarted, forgotten or answered from another server {MOST_IDENTITY_CHANGES} times in a short \
          while, and each time skips values; see store.trustRestarts"
@@ -82,7 +85,7 @@ impl SequenceError {
             Self::NotIntegers | Self::NotConsecutive(_) => ErrorKind::WrongShape,
             Self::TooManySequences | Self::TooManyWaiters => ErrorKind::Limit,
             Self::Store(_, error) if error.fault.is_lasting() => ErrorKind::Misconfigured,
-            Self::Unsteady | Self::OldDefinition => ErrorKind::Misconfigured,
+            Self::Join(_) | Self::Unsteady | Self::OldDefinition => ErrorKind::Misconfigured,
             Self::Store(..) | Self::Unopened | Self::Contended => ErrorKind::Unavailable,
             Self::ClusterDown(_) | Self::ClusterBusy(_) | Self::Disk(_) => ErrorKind::Unavailable,
             Self::Stopping => ErrorKind::Stopping,
@@ -145,10 +148,12 @@ impl SequenceError {
                 StoreFault::BadSecret => "correct the Secret",
                 StoreFault::Denied => "correct the Secret, or grant its user access",
                 StoreFault::Unfit => {
-                    "check the sequence's key and table; a database needs exactly one row for the key, which you insert"
+                    "check the sequence's key and table; a database needs exactly one row for the key, which you insert \
+                     or, for a keyPattern, leave to store.insertRows"
                 }
                 StoreFault::NoIdentity => "if the store never loses a commit, set store.trustRestarts",
             },
+            Self::Join(error) => error.remedy(),
             Self::Unsteady => {
                 "if several servers take writes for one database, or it never loses a commit, set store.trustRestarts; \
                  otherwise lead every pod to one primary, and then give a higher floor or wait an hour"

@@ -8,6 +8,7 @@
 //! Each edit is written with the version that it was computed from, so stale views and two operators are harmless.
 
 use super::counter::Counter;
+use super::joining::with_corrected_floor;
 use super::pins::check_pins;
 use super::rules::Rules;
 use super::settings::{InvalidSequence, check_key};
@@ -153,6 +154,9 @@ fn count_edit(sequence: &Sequence, counter: &Counter, is_accepted: bool, is_movi
     }
 
     let mut count = counter.count().cloned().unwrap_or(Count { uid: counter.uid.clone(), next: 1, ..Count::default() });
+    if is_accepted {
+        count = with_corrected_floor(count, &sequence.spec);
+    }
     if let Some(floor) = sequence.spec.floor.filter(|_| is_accepted)
         && count.stopped.is_none_or(|stop| floor >= count.least_floor(stop))
     {

@@ -17,6 +17,7 @@ pub mod ceiling;
 pub mod client;
 pub mod counter;
 mod error;
+pub mod joining;
 pub mod life;
 mod pins;
 pub mod readiness;
@@ -24,7 +25,9 @@ mod rules;
 mod serial;
 mod settings;
 pub mod store;
+mod store_settings;
 pub mod stored;
+pub mod table;
 mod values;
 
 pub use error::{ErrorKind, SequenceError};

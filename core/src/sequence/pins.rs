@@ -24,7 +24,7 @@ pub(super) fn check_pins(
         return Err(Rejection::Pinned { field, counter: counter.name.clone() });
     }
     // The ceiling covers our own values. Only a person knows how far the old store's other writers have counted.
-    let leaves_its_row = (rules.store.kind, rules.store.table) != (pinned.store.kind, pinned.store.table);
+    let leaves_its_row = !rules.store.has_row_of(&pinned.store);
     let has_new_floor = floor > counter.spec.terms.floor && floor >= counter.count().map(|count| count.floor);
     if leaves_its_row && !has_new_floor {
         return Err(Rejection::MovedWithoutFloor { counter: counter.name.clone() });

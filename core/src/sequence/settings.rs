@@ -2,8 +2,9 @@
 
 use super::rules::Rules;
 use super::serial::{Serial, SerialError};
-use super::store::Store;
-use super::stored::{Mode, SequenceSpec, SerialSpec, StoreKind, StoreSpec};
+use super::store::Share;
+use super::stored::{Mode, SequenceSpec, SerialSpec, StoreKind};
+use super::table::TableError;
 
 /// The longest name of an object, so that every name can be a key.
 pub const MAX_KEY_BYTES: usize = 253;
@@ -31,6 +32,10 @@ pub enum InvalidSequence {
     Secret(StoreKind),
     #[error("store.{0} does not apply to the store type {1:?}; remove it or set store.type")]
     Inapplicable(&'static str, StoreKind),
+    #[error("store.insertRows needs a keyPattern; insert a single key's row yourself, so that a mistyped key shows")]
+    InsertWithoutPattern,
+    #[error(transparent)]
+    Table(#[from] TableError),
     #[error(transparent)]
     Serial(#[from] SerialError),
 }
@@ -78,8 +83,9 @@ impl SequenceSpec {
 
         let store = self.store.clone().unwrap_or_default();
         let headroom = store.headroom.map(|given| within("store.headroom", given, 1, Rules::MAX_STEP)).transpose()?;
+        let store = self.resolve_store(Share { stride, offset })?;
         let strict = self.mode == Some(Mode::Strict);
-        Ok(Rules { start, max, offset, stride, step, max_step, strict, serial, store: store.resolve()?, headroom })
+        Ok(Rules { start, max, offset, stride, step, max_step, strict, serial, store, headroom })
     }
 }
 
@@ -91,29 +97,6 @@ impl SerialSpec {
             self.zone.as_deref().unwrap_or("UTC"),
             self.digits.unwrap_or(6),
         )
-    }
-}
-
-impl StoreSpec {
-    fn resolve(self) -> Result<Store, InvalidSequence> {
-        let kind = self.kind.unwrap_or_default();
-        if self.table.is_some() && !kind.is_sql() {
-            return Err(InvalidSequence::Inapplicable("table", kind));
-        }
-        let secret = self.secret.as_deref().unwrap_or("").trim();
-        // The name becomes a folder's, so it must not be able to leave its parent.
-        let is_name = secret.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && secret.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '.'));
-        let trusts_restarts = self.trust_restarts == Some(true);
-        match kind {
-            StoreKind::Cluster if self.secret.is_some() => Err(InvalidSequence::Inapplicable("secret", kind)),
-            StoreKind::Cluster if trusts_restarts => Err(InvalidSequence::Inapplicable("trustRestarts", kind)),
-            StoreKind::Cluster => Ok(Store::default()),
-            _ if is_name => {
-                Ok(Store { kind, secret: secret.into(), table: self.table.unwrap_or_default(), trusts_restarts })
-            }
-            _ => Err(InvalidSequence::Secret(kind)),
-        }
     }
 }
 

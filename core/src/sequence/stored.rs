@@ -60,7 +60,8 @@ pub struct SequenceSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub zone: Option<String>,
-    /// Where the count is kept. Defaults to the cluster. After the first value, another type or table needs a new floor.
+    /// Where the count is kept. Defaults to the cluster. After the first value, another type, table, convention
+    /// or keyEncoding needs a new floor.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub store: Option<StoreSpec>,
     /// Raises the count to at least this, and restarts a count that was lost or fenced. It must be above every value
@@ -107,9 +108,26 @@ pub struct StoreSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253))]
     pub secret: Option<String>,
-    /// For PostgreSQL and MySQL: leaf_alloc (the default) or id_allocation. The row for the key must exist.
+    /// For PostgreSQL and MySQL: NAME or SCHEMA.NAME, as a statement would have it, so on PostgreSQL capitals count
+    /// only in double quotes. Defaults to the convention's usual table, or leaf_alloc.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub table: Option<Table>,
+    #[schemars(length(min = 1, max = 300))]
+    pub table: Option<String>,
+    /// Whose columns the table has: Leaf, IdAllocation, Tinyid or CosId. Not needed for the tables leaf_alloc,
+    /// id_allocation, tiny_id_info and cosid, with or without t_ before them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub convention: Option<Convention>,
+    /// For a keyPattern on PostgreSQL or MySQL: insert the row of a key that has none. Otherwise the row must exist.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub insert_rows: Option<bool>,
+    /// For Redis: Text (the default), or Java for the serialized keys that Spring's RedisTemplate writes by default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key_encoding: Option<KeyEncoding>,
+    /// True: the count is in the store already, so before the first value an absent key is refused; for a keyPattern,
+    /// only while no key there matches. A Redis sequence with a floor joins by default. False also allows a first
+    /// floor that is far above the store's count.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub joins: Option<bool>,
     /// How many values the cluster's ceiling stays ahead of the store. A store that restarts or forgets skips up to
     /// this many, or 20 fetches if that is more. Defaults to 100,000 or a hundredth of all values if less; in Strict
     /// mode, to ten minutes of use.
@@ -131,12 +149,19 @@ pub enum StoreKind {
     Redis,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Table {
-    #[default]
-    LeafAlloc,
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Convention {
+    Leaf,
     IdAllocation,
+    Tinyid,
+    CosId,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum KeyEncoding {
+    #[default]
+    Text,
+    Java,
 }
 
 /// The count of an IdSequence. Made by the operator and advanced by sidecars. Do not delete it.
@@ -197,7 +222,7 @@ pub struct Count {
 }
 
 /// Names one run of one server, and the place of the count in it. Only ever compared.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Identity(#[schemars(length(max = 1024))] pub String);
 

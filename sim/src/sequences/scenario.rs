@@ -90,5 +90,7 @@ impl Scenario {
 /// A store whose Secret has this number.
 pub fn store_spec(kind: StoreKind, secret: usize, dice: &mut Dice) -> StoreSpec {
     let secret = (kind != StoreKind::Cluster).then(|| secret.to_string());
-    StoreSpec { kind: Some(kind), secret, headroom: dice.of([None, Some(10)]), ..StoreSpec::default() }
+    // Its floors come at any time, and lie anywhere.
+    let joins = secret.is_some().then_some(false);
+    StoreSpec { kind: Some(kind), secret, joins, headroom: dice.of([None, Some(10)]), ..StoreSpec::default() }
 }

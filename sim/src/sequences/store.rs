@@ -1,6 +1,6 @@
 //! Databases and Redis servers. None tells anyone when it has lost writes, beyond what the real one would.
 
-use snowlease_core::sequence::store::{Sighting, Store, StoreCall, StoreError, StoreFault, StoreReply};
+use snowlease_core::sequence::store::{Search, Sighting, Store, StoreCall, StoreError, StoreFault, StoreReply};
 use snowlease_core::sequence::stored::{Identity, StoreKind};
 
 use crate::dice::Dice;
@@ -19,10 +19,12 @@ struct Guard {
 #[derive(Clone)]
 struct Data {
     count: i64,
+    /// A table whose rows may not be inserted has its row all the same.
+    is_absent: bool,
     guard: Option<Guard>,
 }
 
-const EMPTY: Data = Data { count: 1, guard: None };
+const EMPTY: Data = Data { count: 1, is_absent: true, guard: None };
 
 #[derive(Clone)]
 pub struct Server {
@@ -83,6 +85,7 @@ impl Stores {
     pub fn lose_key(&mut self, server: usize, with_guard: bool) {
         let data = &mut self.servers[server].data;
         data.count = 1;
+        data.is_absent = true;
         data.guard.take_if(|_| with_guard);
     }
 
@@ -113,6 +116,7 @@ impl Stores {
 
     /// Another generator's fetch. Returns where the count stood.
     pub fn add_for_another(&mut self, server: usize, amount: i64) -> i64 {
+        self.servers[server].data.is_absent = false;
         self.servers[server].data.count += amount;
         self.servers[server].data.count - amount
     }
@@ -130,11 +134,16 @@ impl Stores {
         }
         let route = &self.routes[store.secret.parse().unwrap_or(0)];
         let (server, epoch) = (dice.among(route).unwrap_or(0), self.name());
-        let Server { run, data: Data { count, guard }, .. } = &mut self.servers[server];
+        let Server { run, data: Data { count, is_absent, guard }, .. } = &mut self.servers[server];
         let run = if store.trusts_restarts { 0 } else { *run };
 
+        *is_absent &= store.kind == StoreKind::Redis || store.inserts_rows;
+        let lacks_row = *is_absent && store.kind.is_sql();
+
         let is_sound = |guard: &Guard| {
-            guard.counter == counter && guard.run == run && (!guard.is_vouched_for || guard.last <= *count)
+            guard.counter == counter
+                && guard.run == run
+                && (!guard.is_vouched_for || (!*is_absent && guard.last <= *count))
         };
         if store.kind != StoreKind::Redis {
             *guard = None;
@@ -145,7 +154,8 @@ impl Stores {
         let has_noticed_loss = |guard: &Option<Guard>| guard.as_ref().is_some_and(|guard| !guard.is_vouched_for);
 
         match call {
-            StoreCall::Look => {}
+            StoreCall::Look | StoreCall::Search(_) => {}
+            StoreCall::Add(..) | StoreCall::Raise { vouches_for: None, .. } if lacks_row => {}
             StoreCall::Add(add, required) => {
                 let is_right_store = required.as_ref().is_none_or(|required| *required == identity);
                 if is_right_store && !has_noticed_loss(guard) && (add.lowest..=add.highest).contains(count) {
@@ -156,12 +166,17 @@ impl Stores {
             }
             StoreCall::Raise { to, vouches_for } => {
                 *count = (*count).max(*to);
+                *is_absent = false;
                 if let Some(guard) = guard.as_mut().filter(|_| vouches_for.as_ref() == Some(&identity)) {
                     guard.is_vouched_for = true;
                     guard.last = *count;
                 }
             }
         }
-        Ok(StoreReply::Stands(Sighting { next: *count, identity, has_noticed_loss: has_noticed_loss(guard) }))
+        let has_noticed_loss = has_noticed_loss(guard) || *is_absent;
+        // A server has no other keys.
+        let search =
+            if *is_absent && matches!(call, StoreCall::Search(_)) { Search::FoundNone } else { Search::NotMade };
+        Ok(StoreReply::Stands(Sighting { next: *count, identity, has_noticed_loss, is_absent: *is_absent, search }))
     }
 }

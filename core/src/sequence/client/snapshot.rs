@@ -3,6 +3,7 @@
 use crate::clock::Reading;
 use crate::sequence::counter::Counter;
 use crate::sequence::error::SequenceError;
+use crate::sequence::joining::Joining;
 use crate::sequence::rules::Rules;
 use crate::sequence::stored::{Count, StoreKind};
 use crate::sequence::values::{Shape, Want};
@@ -20,6 +21,7 @@ pub struct Snapshot {
     pub version: String,
     pub rules: Rules,
     pub count: Count,
+    pub joining: Joining,
     /// The API server's time. It counts as that of `sent`, so that a period's end is never noticed late.
     pub time: UnixMs,
     pub sent: Sent,
@@ -43,7 +45,16 @@ impl Snapshot {
         // The API server decides the second and the node only the milliseconds, so a pod with a wrong clock cannot open
         // a period early.
         let time = sent.at.wall.clamp(date, date - date.0.rem_euclid(1000) + 999);
-        Ok(Self { version: counter.version, prints_integers: rules.prints_integers(time), rules, count, time, sent })
+        let joining = Joining::of(&counter.spec.terms, &rules, &count, time);
+        Ok(Self {
+            version: counter.version,
+            joining,
+            prints_integers: rules.prints_integers(time),
+            rules,
+            count,
+            time,
+            sent,
+        })
     }
 
     pub fn is_in_cluster(&self) -> bool {

@@ -160,7 +160,7 @@ impl Bench {
             _ => stood,
         };
         self.row = Ok(next);
-        Ok(StoreReply::Stands(Sighting { next, identity: Identity("db".into()), has_noticed_loss: false }))
+        Ok(StoreReply::Stands(Sighting { next, identity: Identity("db".into()), ..Sighting::default() }))
     }
 }
 

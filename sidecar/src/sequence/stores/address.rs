@@ -13,6 +13,7 @@ use url::Url;
 
 use super::failure::fault;
 use super::parameters::{Context, Parameters, Security};
+use super::sentinel_url::{SENTINEL_PORT, SentinelSettings, split_path, split_scheme};
 use super::url_error::{MAX_URL_LEN, UrlError};
 
 const MAX_HOSTS: usize = 8;
@@ -21,6 +22,8 @@ const MAX_HOSTS: usize = 8;
 pub struct Address {
     /// In the order in which they are tried. Never empty.
     pub hosts: Vec<Host>,
+    /// Present if the hosts are Sentinels.
+    pub sentinel: Option<SentinelSettings>,
     pub database: Option<String>,
     /// PostgreSQL's search path.
     pub schema: Option<String>,
@@ -34,7 +37,7 @@ pub struct Address {
     pub ignored: Vec<String>,
 }
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Host {
     pub name: String,
     pub port: u16,
@@ -55,8 +58,21 @@ impl Address {
         if pem.is_some() && authorities.is_empty() {
             return Err(unusable("a key ca.crt that holds no certificate in PEM form".into()));
         }
-        let address = Self::parse(&url, kind, authorities).map_err(|error| unusable(format!("a url that {error}")))?;
-        let (username, password) = (file("username")?.or(address.username), file("password")?.or(address.password));
+        let parsed = Self::parse(&url, kind, authorities);
+        let mut address = parsed.map_err(|error| unusable(format!("a url that {error}")))?;
+        let (username, password) = (file("username")?, file("password")?);
+        let (sentinel_username, sentinel_password) = (file("sentinel-username")?, file("sentinel-password")?);
+        if let Some(sentinel) = &mut address.sentinel {
+            sentinel.username = sentinel_username.or(sentinel.username.take());
+            sentinel.password = sentinel_password.or(sentinel.password.take());
+            // To Lettuce, a lone word before the @ is a password.
+            if password.is_none() && address.password.is_none() {
+                address.password = address.username.take();
+            }
+        } else if sentinel_username.or(sentinel_password).is_some() {
+            return Err(unusable("a login for Sentinels, but a url that does not begin with redis+sentinel://".into()));
+        }
+        let (username, password) = (username.or(address.username), password.or(address.password));
         Ok(Self { username, password, ..address })
     }
 
@@ -65,14 +81,16 @@ impl Address {
     }
 
     pub fn leads_to_same_data(&self, other: &Self) -> bool {
-        self.hosts == other.hosts && self.database == other.database && self.schema == other.schema
+        let [master, other_master] = [self, other].map(|it| it.sentinel.as_ref().map(|sentinel| &sentinel.master));
+        (&self.hosts, master, &self.database, &self.schema)
+            == (&other.hosts, other_master, &other.database, &other.schema)
     }
 
     fn parse(text: &str, kind: StoreKind, authorities: Vec<CertificateDer<'static>>) -> Result<Self, UrlError> {
-        let (schemes, default_port, max_hosts): (&[_], _, _) = match kind {
-            StoreKind::PostgreSQL => (&["postgresql", "postgres"], 5432, MAX_HOSTS),
-            StoreKind::MySQL => (&["mysql", "mariadb"], 3306, MAX_HOSTS),
-            StoreKind::Redis | StoreKind::Cluster => (&["redis", "rediss", "valkey", "valkeys"], 6379, 1),
+        let (schemes, server_port): (&[_], _) = match kind {
+            StoreKind::PostgreSQL => (&["postgresql", "postgres"], 5432),
+            StoreKind::MySQL => (&["mysql", "mariadb"], 3306),
+            StoreKind::Redis | StoreKind::Cluster => (&["redis", "rediss", "valkey", "valkeys"], 6379),
         };
         let malformed = || UrlError::Malformed(schemes[0]);
         if text.len() > MAX_URL_LEN {
@@ -81,30 +99,38 @@ impl Address {
         let text = text.trim();
         let after_jdbc = text.split_at_checked(5).filter(|(start, _)| start.eq_ignore_ascii_case("jdbc:"));
         let urls = one_url_for_each_host(after_jdbc.map_or(text, |(_, rest)| rest)).ok_or_else(malformed)?;
-        let url = urls.first().filter(|url| schemes.contains(&url.scheme())).ok_or_else(malformed)?;
+        let url = urls.first().ok_or_else(malformed)?;
+        let (scheme, has_sentinels) = if kind.is_sql() { (url.scheme(), false) } else { split_scheme(url.scheme()) };
         // An unencoded / ? or # in a password ends the host early, and would put credentials where errors are quoted.
-        if url.path().contains('@') || url.fragment().is_some() || url.query_pairs().any(|(name, _)| name.contains('@'))
-        {
+        let is_cut_short = url.path().contains('@')
+            || url.fragment().is_some_and(|fragment| !has_sentinels || fragment.contains(['@', '?']))
+            || url.query_pairs().any(|(name, _)| name.contains('@'));
+        if is_cut_short || !schemes.contains(&scheme) {
             return Err(malformed());
         }
+        let default_port = if has_sentinels { SENTINEL_PORT } else { server_port };
         let hosts =
             urls.iter().map(|url| Host::of(url, default_port)).collect::<Option<Vec<_>>>().ok_or_else(malformed)?;
-        if hosts.len() > max_hosts {
-            return Err(UrlError::TooManyHosts(max_hosts));
+        if hosts.len() > MAX_HOSTS {
+            return Err(UrlError::TooManyHosts(MAX_HOSTS));
         }
 
         let decoded = |text| Some(percent_decode_str(text).decode_utf8_lossy().into_owned()).filter(|t| !t.is_empty());
-        let mut database = decoded(url.path().trim_matches('/'));
+        let path = url.path().trim_matches('/');
+        let (master, database) = if has_sentinels { split_path(path) } else { (None, path) };
+        let mut database = decoded(database);
         if !kind.is_sql() {
             let number: u32 = database.map_or(Ok(0), |number| number.parse()).map_err(|_| malformed())?;
             database = Some(number.to_string());
         }
-        let context = Context { kind, is_jdbc: after_jdbc.is_some(), database: database.as_deref() };
+        let context = Context { kind, is_jdbc: after_jdbc.is_some(), has_sentinels, database: database.as_deref() };
         let mut parameters = Parameters::read(url.query().unwrap_or_default(), &context)?;
-        if ["rediss", "valkeys"].contains(&url.scheme()) {
+        if ["rediss", "valkeys"].contains(&scheme) {
             parameters.switch = Some(Security::VerifiedName);
         }
+        let masters = [master, url.fragment()].map(|name| name.and_then(decoded));
         Ok(Self {
+            sentinel: has_sentinels.then(|| SentinelSettings::of(masters, &parameters)).transpose()?,
             security: security(&parameters, kind, !authorities.is_empty())?,
             hosts,
             database,
@@ -202,7 +228,40 @@ mod tests {
     fn hosts_are_kept_in_their_order() {
         let url = "jdbc:postgresql://app:a,b@one:6432,[::1],two/shop?targetServerType=primary";
         assert_eq!(describe(url).unwrap(), r#"one 6432, ::1 5432, two 5432 Some("shop") Some("app") Some("a,b")"#);
-        assert_eq!(describe("redis://one,two"), Err(UrlError::TooManyHosts(1)));
+        assert_eq!(describe("redis://a,b,c,d,e,f,g,h,i"), Err(UrlError::TooManyHosts(8)));
+    }
+
+    #[test]
+    fn each_clients_spelling_of_sentinels_means_the_same() {
+        let read = |url: &str, keys: &[(&str, &str)]| {
+            let folder = tempfile::tempdir().unwrap();
+            for (key, value) in keys.iter().chain(&[("url", url)]) {
+                std::fs::write(folder.path().join(key), value).unwrap();
+            }
+            Address::read(folder.path(), StoreKind::Redis).map_err(|error| error.cause)
+        };
+        let guarded = [("sentinel-password", "two\n")];
+        let clean = read("redis+sentinel://:one@a:26379,b:26380/Shop/3", &guarded).unwrap();
+        let SentinelSettings { master, password, .. } = clean.sentinel.clone().unwrap();
+        assert_eq!([Some(master), password, clean.database.clone()], ["Shop", "two", "3"].map(|it| Some(it.into())));
+        for (url, keys) in [
+            ("redis-sentinel://one@a,b:26380/3#Shop", &guarded[..]),
+            ("Redis-Sentinel://:one@a, b:26380/3?sentinelMasterId=Shop", &guarded),
+            ("sentinel://:one@a,b:26380/3?master_name=Shop&sentinel_password=two", &[]),
+            ("valkey+sentinel://a,b:26380/Shop/3/?sentinelPassword=two#Shop", &[("password", "one")]),
+        ] {
+            assert!(read(url, keys).unwrap() == clean, "{url}");
+        }
+        for (url, cause) in [
+            ("redis+sentinel://a/3", "must name one master"),
+            ("redis+sentinel://a/one#two", "must name one master"),
+            ("redis+sentinel://app:1#2@a/Shop", "not of the form"),
+            ("rediss-sentinel://a/Shop", "no key ca.crt"),
+            ("redis://a?sentinelMasterId=Shop", "sentinelmasterid"),
+            ("redis://a", "a login for Sentinels"),
+        ] {
+            assert!(read(url, &guarded).err().unwrap().contains(cause), "{url}");
+        }
     }
 
     #[test]

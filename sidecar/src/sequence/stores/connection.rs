@@ -17,7 +17,7 @@ const LOGIN_LIMIT: Duration = Duration::from_secs(10);
 pub enum Connection {
     Postgres(postgres::Connection),
     MySql(mysql::Connection),
-    Redis(redis::Connection),
+    Redis(Box<redis::Connection>),
 }
 
 impl Connection {
@@ -44,7 +44,7 @@ impl Connection {
             StoreKind::PostgreSQL => postgres::Connection::open(address, host, encrypts).await.map(Self::Postgres),
             StoreKind::MySQL => mysql::Connection::open(address, host, encrypts).await.map(Self::MySql),
             StoreKind::Redis | StoreKind::Cluster => {
-                redis::Connection::open(address, host, encrypts).await.map(Self::Redis)
+                redis::Connection::open(address, host, encrypts).await.map(Box::new).map(Self::Redis)
             }
         };
         let encrypts = address.security >= Security::Preferred;
@@ -56,6 +56,11 @@ impl Connection {
             },
             opened => opened.map_err(NoLogin::into_error),
         }
+    }
+
+    /// Whether different keys may be on different servers.
+    pub fn spans_servers(&self) -> bool {
+        matches!(self, Self::Redis(redis) if redis.spans_servers())
     }
 
     pub async fn call(&mut self, place: &Place, call: StoreCall) -> Result<StoreReply, Failure> {

@@ -12,6 +12,7 @@ mod place;
 mod pool;
 mod postgres;
 mod redis;
+mod sentinel_url;
 mod socket;
 mod sql;
 mod tls;

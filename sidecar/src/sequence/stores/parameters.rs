@@ -82,6 +82,10 @@ pub struct Parameters {
     pub password: Option<String>,
     pub schema: Option<String>,
     pub binds_channel: bool,
+    /// Each name that was given for the master that Sentinels watch.
+    pub masters: Vec<String>,
+    pub sentinel_username: Option<String>,
+    pub sentinel_password: Option<String>,
     /// The strongest mode that was named.
     pub mode: Option<Security>,
     /// What a switch such as `ssl=true` means if no mode is named.
@@ -97,6 +101,7 @@ pub struct Parameters {
 pub struct Context<'a> {
     pub kind: StoreKind,
     pub is_jdbc: bool,
+    pub has_sentinels: bool,
     pub database: Option<&'a str>,
 }
 
@@ -108,6 +113,13 @@ impl Parameters {
                 "user" | "username" => parameters.username = Some(value.into()),
                 "password" => {
                     parameters.password = Some(value.into());
+                    parameters.hides_names = true;
+                }
+                "sentineluser" | "sentinelusername" if context.has_sentinels => {
+                    parameters.sentinel_username = Some(value.into());
+                }
+                "sentinelpassword" if context.has_sentinels => {
+                    parameters.sentinel_password = Some(value.into());
                     parameters.hides_names = true;
                 }
                 // Some write `;` or a second `?` between parameters, or escape the whole query once too often.
@@ -168,6 +180,11 @@ impl Parameters {
                 self.names_authority = true;
             }
             ("channelbinding", "require", _) if is_postgres => self.binds_channel = true,
+            ("sentinelmasterid" | "sentinelmastername" | "mastername" | "master" | "servicename", ..)
+                if context.has_sentinels =>
+            {
+                self.masters.push(value.into());
+            }
 
             // These ask for what is done anyway.
             ("channelbinding" | "gssencmode", "disable" | "prefer", _) | ("sslnegotiation", "postgres", _) => {}

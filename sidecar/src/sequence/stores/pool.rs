@@ -206,6 +206,7 @@ impl State {
             Ok(reply) => {
                 // After a failover the old server may live on. Taking turns between the two would skip values each time.
                 if let StoreReply::Stands(sighting) = &reply
+                    && !pooled.connection.spans_servers()
                     && let Some(run) = run_of(&sighting.identity)
                     && self.run.replace(run.into()).is_some_and(|earlier| earlier != run)
                 {

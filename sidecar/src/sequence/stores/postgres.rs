@@ -1,7 +1,6 @@
 //! PostgreSQL. Every setting lasts for one transaction, so that calls pass through a pooler in transaction mode.
 
-use snowlease_core::sequence::store::{StoreCall, StoreFault, StoreReply};
-use snowlease_core::sequence::stored::Table;
+use snowlease_core::sequence::store::{Search, StoreCall, StoreFault, StoreReply};
 use tokio::task::JoinSet;
 use tokio_postgres::config::{ChannelBinding, SslMode};
 use tokio_postgres::error::{DbError, Severity};
@@ -15,6 +14,9 @@ use super::parameters::Security;
 use super::place::{ANY_RUN, Place};
 use super::sql::{self, LOCK_LIMIT_S, Layout, STATEMENT_LIMIT_S, only_row};
 use super::{socket, tls};
+
+/// The first half of our advisory locks' keys: `snow` in ASCII.
+const INSERTION_LOCK: i32 = 0x736e_6f77;
 
 pub struct Connection {
     client: tokio_postgres::Client,
@@ -57,39 +59,58 @@ impl Connection {
     }
 
     pub async fn call(&self, place: &Place, call: StoreCall) -> Result<StoreReply, Failure> {
-        let layout @ Layout { table, also_set, .. } = Layout::of(place.store.table);
-        let row = match place.store.table {
-            Table::LeafAlloc => format!("biz_tag = {}", text(&place.key)),
-            // It is often an integer.
-            Table::IdAllocation => format!("biz_type::text = {}", text(&place.key)),
-        };
+        let layout = Layout::of(&place.store);
+        let Layout { table, key_column, count_column, .. } = &layout;
+        let key = text(&place.key);
+        let row = format!("{key_column}{} = {key}", if layout.may_have_integer_keys() { "::text" } else { "" });
         let identity = if place.store.trusts_restarts { format!("'{ANY_RUN}'") } else { identity(table) };
         // A replica refuses `FOR UPDATE`, so its count is never taken for the primary's.
-        let look = format!("SELECT max_id::bigint, {identity} FROM {table} WHERE {row} FOR UPDATE");
-        let statements = match call {
-            StoreCall::Look => look,
-            StoreCall::Raise { to, .. } => {
-                let max_id = layout.max_id(to);
-                format!("UPDATE {table} SET max_id = {max_id}{also_set} WHERE {row} AND max_id < {max_id}; {look}")
-            }
+        let look = format!(
+            "SELECT {count_column}::bigint, {}, {identity} FROM {table} WHERE {row} FOR UPDATE",
+            layout.row_share().join(", ")
+        );
+        let inserts = place.store.inserts_rows && matches!(call, StoreCall::Raise { vouches_for: Some(_), .. });
+        let statements = match &call {
+            StoreCall::Look | StoreCall::Search(_) => look,
+            // The lock keeps two pods from both inserting into a table whose key has no unique index.
+            StoreCall::Raise { to, .. } if inserts => format!(
+                "SELECT pg_advisory_xact_lock({INSERTION_LOCK}, hashtext(lower({key}))); \
+                 {} WHERE NOT EXISTS (SELECT FROM {table} WHERE {key_column} = {key}) ON CONFLICT DO NOTHING; \
+                 {}; {look}",
+                layout.insert(&key, *to),
+                layout.raise(*to, &row),
+            ),
+            StoreCall::Raise { to, .. } => format!("{}; {look}", layout.raise(*to, &row)),
             StoreCall::Add(add, expected) => {
-                let is_expected = expected.map_or("true".into(), |it| format!("{identity} = {}", text(&it.0)));
+                let is_expected = expected.as_ref().map_or("true".into(), |it| format!("{identity} = {}", text(&it.0)));
                 let update = format!(
-                    "UPDATE {table} SET max_id = max_id + {}::bigint{also_set} WHERE {row} AND {} AND {is_expected} \
-                     RETURNING max_id::bigint",
-                    add.amount,
-                    layout.has_room(add),
+                    "{} WHERE {row} AND {} AND {is_expected} RETURNING {count_column}::bigint",
+                    layout.update(&format!("{count_column} + {}::bigint", add.amount)),
+                    layout.has_room(*add),
                 );
                 let rows = self.run(&update).await?;
                 if !rows.is_empty() {
-                    return layout.added(add, column(only_row(&rows)?, 0));
+                    return layout.added(*add, column(only_row(&rows)?, 0));
                 }
                 look
             }
         };
         let rows = self.run(&statements).await?;
+        if rows.is_empty() && place.store.inserts_rows && !inserts {
+            return self.sight_absence(&layout, &identity, &call).await;
+        }
         let row = only_row(&rows)?;
-        layout.stands(column(row, 0), column(row, 1).ok_or_else(|| Failure::no_identity("it answered NULL"))?)
+        layout.stands([0, 1, 2].map(|index| column(row, index)), identity_in(row, 3)?)
+    }
+
+    async fn sight_absence(&self, layout: &Layout, identity: &str, call: &StoreCall) -> Result<StoreReply, Failure> {
+        let mut search = Search::NotMade;
+        if let StoreCall::Search(keys) = call {
+            let statement = layout.search(&format!("{}::text", layout.key_column), &text(&sql::like(keys)));
+            search = layout.found(column(only_row(&self.run(&statement).await?)?, 0))?;
+        }
+        let rows = self.run(&format!("SELECT {identity}")).await?;
+        Ok(sql::absent(identity_in(only_row(&rows)?, 0)?, search))
     }
 
     /// Returns the rows of the last statement, once the transaction is committed.
@@ -120,9 +141,10 @@ fn settings(schema: Option<&str>) -> String {
 
 /// Numbers, not names: they also change when a dump makes the table anew, and a name could be the user's.
 fn identity(table: &str) -> String {
+    let table = text(table);
     format!(
         "(SELECT system_identifier || '-' || (extract(epoch FROM pg_postmaster_start_time()) * 1000000)::bigint \
-         || ' ' || (SELECT oid FROM pg_database WHERE datname = current_database()) || ' ' || '{table}'::regclass::oid \
+         || ' ' || (SELECT oid FROM pg_database WHERE datname = current_database()) || ' ' || {table}::regclass::oid \
          FROM pg_control_system())"
     )
 }
@@ -137,6 +159,10 @@ fn text(value: &str) -> String {
 
 fn column(row: &SimpleQueryRow, index: usize) -> Option<&str> {
     row.try_get(index).ok().flatten()
+}
+
+fn identity_in(row: &SimpleQueryRow, index: usize) -> Result<&str, Failure> {
+    column(row, index).ok_or_else(|| Failure::no_identity("it answered NULL"))
 }
 
 fn no_login(error: Error) -> NoLogin {
@@ -185,6 +211,9 @@ fn classify(answer: &DbError) -> Failure {
         // The database's name is the user's unless the url gives one.
         "3D000" | "08P01" if code == "3D000" || mentions(&["no such database"]) => {
             Failure::Lost(fault(StoreFault::BadSecret, "it has no database of the name in the url"))
+        }
+        "42P01" => {
+            Failure::unfit(format!("it answered: {message}; in store.table, capitals count only in double quotes"))
         }
         "25006" => Failure::read_only(),
         "55P03" | "40001" | "40P01" => Failure::busy(sql::LOCKED),

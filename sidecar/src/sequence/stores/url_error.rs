@@ -14,6 +14,8 @@ pub enum UrlError {
     Parameter(String),
     #[error("chooses its database by a parameter, and not by its path, as in HOST:PORT/DATABASE")]
     DatabaseParameter,
+    #[error("must name one master, as in redis+sentinel://HOST:PORT,HOST:PORT/MASTER/DATABASE")]
+    Master,
     #[error("asks for a verified server, but there is no key ca.crt to verify it with")]
     NoAuthority,
 }

@@ -12,6 +12,7 @@ use crate::sequence::client::calls::{Action, Caller, Context, CounterCall};
 use crate::sequence::client::queue::Supply;
 use crate::sequence::client::snapshot::Snapshot;
 use crate::sequence::error::SequenceError;
+use crate::sequence::joining::Verdict;
 use crate::sequence::store::{Add, Sighting, StoreCall};
 use crate::sequence::values::Want;
 use crate::time::Mono;
@@ -89,6 +90,9 @@ impl<C: Caller> Lane<C> {
 
     fn fetch_from_store(&mut self, snapshot: &Arc<Snapshot>, now: Reading, context: &mut Context<C>) {
         let Snapshot { rules, count, .. } = &**snapshot;
+        if !self.may_join(snapshot, now, context) {
+            return;
+        }
         let sighting = match &self.sight {
             Sight::None => None,
             Sight::Sound(sighting) => Some(sighting.clone()),
@@ -130,6 +134,20 @@ impl<C: Caller> Lane<C> {
                 self.swap(Errand::Prepare(advance.identity.clone()), snapshot, advance, now, context);
             }
         }
+    }
+
+    /// Whether what was sighted allows a write to the store. If not, this makes the next call or ends the attempt.
+    fn may_join(&mut self, snapshot: &Arc<Snapshot>, now: Reading, context: &mut Context<C>) -> bool {
+        let (Sight::Sound(sighting) | Sight::Lost(sighting)) = &self.sight else { return true };
+        match snapshot.joining.judge(sighting) {
+            Verdict::Proceed => return true,
+            Verdict::Search(keys) => self.call_store(snapshot, StoreCall::Search(keys), None, now.mono, context),
+            Verdict::Refuse(why) if self.knows_all_it_can(now.mono) => {
+                self.fail(SequenceError::Join(why), now, context)
+            }
+            Verdict::Refuse(_) => self.call_counter(Errand::Refresh, CounterCall::Read, now, context),
+        }
+        false
     }
 
     fn begin_jump(&mut self, snapshot: &Snapshot, sighting: Sighting, now: Reading, context: &mut Context<C>) {

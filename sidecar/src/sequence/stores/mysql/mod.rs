@@ -10,8 +10,8 @@ use std::panic::AssertUnwindSafe;
 use futures::FutureExt;
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, DriverError, Error, Row, ServerError, Value};
-use snowlease_core::sequence::store::{StoreCall, StoreError, StoreFault, StoreReply};
-use snowlease_core::sequence::stored::Table;
+use snowlease_core::sequence::store::{Search, StoreCall, StoreError, StoreFault, StoreReply};
+use snowlease_core::sequence::table::Table;
 
 use super::address::{Address, Host};
 use super::failure::{Failure, LOGIN_REFUSED, NO_PERMISSION, NoLogin, driver_panicked, fault, unreachable};
@@ -39,9 +39,10 @@ impl Connection {
     pub async fn open(address: &Address, host: &Host, encrypts: bool) -> Result<Self, NoLogin> {
         let tunnel = Tunnel::open(address, host, encrypts).await?;
         // A server may default to open transactions, or to cutting a number down to fit its column. Either would
-        // repeat values. Only MariaDB can limit the time of an update that waits for no lock.
+        // repeat values. In another character set, a letter of a table's name could swallow its closing quote. Only
+        // MariaDB can limit the time of an update that waits for no lock.
         let settings = format!(
-            "SET autocommit = 1, sql_mode = 'STRICT_ALL_TABLES', \
+            "SET autocommit = 1, character_set_client = utf8mb4, sql_mode = 'STRICT_ALL_TABLES', \
              innodb_lock_wait_timeout = {LOCK_LIMIT_S}, lock_wait_timeout = {LOCK_LIMIT_S} \
              /*M!100102 , max_statement_time = {STATEMENT_LIMIT_S} */ \
              /*!50708 , max_execution_time = {STATEMENT_LIMIT_S}000 */"
@@ -65,30 +66,35 @@ impl Connection {
     }
 
     pub async fn call(&mut self, place: &Place, call: StoreCall) -> Result<StoreReply, Failure> {
-        let layout @ Layout { table, also_set, .. } = Layout::of(place.store.table);
-        let key = format!("_utf8mb4 x'{}'", hex(&place.key));
-        let row = match place.store.table {
-            Table::LeafAlloc => format!("biz_tag = {key}"),
-            // It is often an integer, and any word equals the integer 0.
-            Table::IdAllocation => format!("biz_type = {key} AND CAST(biz_type AS CHAR) = {key}"),
+        let layout = Layout::of(&place.store);
+        let Layout { table, key_column, count_column, .. } = &layout;
+        let key = text(&place.key);
+        // Any word equals the integer 0.
+        let row = match layout.may_have_integer_keys() {
+            true => format!("{key_column} = {key} AND CAST({key_column} AS CHAR) = {key}"),
+            false => format!("{key_column} = {key}"),
         };
-        // The database's name is hashed, because it is often the user's.
         let (learn_run, identity) = match place.store.trusts_restarts {
             true => (String::new(), format!("'{ANY_RUN}'")),
-            false => (
-                format!("SET @snowlease_run = {RUN}; "),
-                format!("CONCAT(@snowlease_run, ' ', LEFT(SHA2(DATABASE(), 256), 32), ' {table}')"),
-            ),
+            false => (format!("SET @snowlease_run = {RUN}; "), identity(&place.store.table)),
         };
-        let look = format!("{learn_run}SELECT max_id, {identity}, {IS_WRITABLE} FROM {table} WHERE {row} FOR UPDATE");
-        let statements = match call {
-            StoreCall::Look => look,
+        let select_server = format!("{learn_run}SELECT {identity}, {IS_WRITABLE}");
+        let share = layout.row_share().join(", ");
+        let look = format!("{select_server}, {count_column}, {share} FROM {table} WHERE {row} FOR UPDATE");
+        let inserts = place.store.inserts_rows && matches!(call, StoreCall::Raise { vouches_for: Some(_), .. });
+        let statements = match &call {
+            StoreCall::Look | StoreCall::Search(_) => look,
             StoreCall::Raise { to, .. } => {
-                let max_id = layout.max_id(to);
-                format!(
-                    "SET @snowlease_applies = {IS_WRITABLE}; UPDATE {table} SET max_id = {max_id}{also_set} \
-                     WHERE {row} AND max_id < {max_id} AND @snowlease_applies; {look}"
-                )
+                // At this level the search locks the gap, so two pods cannot both insert, even without a unique index.
+                let insert = inserts.then(|| {
+                    format!(
+                        "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; {} FROM DUAL WHERE @snowlease_applies \
+                         AND NOT EXISTS (SELECT 1 FROM {table} WHERE {key_column} = {key} FOR UPDATE); ",
+                        layout.insert(&key, *to)
+                    )
+                });
+                let raise = layout.raise(*to, &format!("{row} AND @snowlease_applies"));
+                format!("SET @snowlease_applies = {IS_WRITABLE}; {}{raise}; {look}", insert.unwrap_or_default())
             }
             StoreCall::Add(add, expected) => {
                 let (recall_run, is_expected) = match expected {
@@ -98,29 +104,39 @@ impl Connection {
                     ),
                     None => (String::new(), "TRUE".into()),
                 };
-                // The update's own reply would not do: it lacks the new `max_id` if the table has a trigger.
+                // The update's own reply would not do: it lacks the new count if the table has a trigger.
                 let update = format!(
                     "{recall_run}SET @snowlease_applies = ({IS_WRITABLE} AND {is_expected}); \
-                     UPDATE {table} SET max_id = LAST_INSERT_ID(max_id + {}){also_set} \
-                     WHERE {row} AND {} AND @snowlease_applies; SELECT ROW_COUNT(), LAST_INSERT_ID()",
-                    add.amount,
-                    layout.has_room(add),
+                     {} WHERE {row} AND {} AND @snowlease_applies; SELECT ROW_COUNT(), LAST_INSERT_ID()",
+                    layout.update(&format!("LAST_INSERT_ID({count_column} + {})", add.amount)),
+                    layout.has_room(*add),
                 );
                 let rows = self.run(&update).await?;
                 let outcome = only_row(&rows)?;
                 match column(outcome, 0) {
                     Some("0") => look,
-                    Some("1") => return layout.added(add, column(outcome, 1)),
+                    Some("1") => return layout.added(*add, column(outcome, 1)),
                     _ => return Err(sql::several_rows()),
                 }
             }
         };
         let rows = self.run(&statements).await?;
-        let row = only_row(&rows)?;
-        if column(row, 2) != Some("1") {
-            return Err(Failure::read_only());
+        if rows.is_empty() && place.store.inserts_rows {
+            // A replica may lack the row, and inserts none.
+            let server = self.run(&select_server).await?;
+            let identity = identity_of_primary(only_row(&server)?)?;
+            if !inserts {
+                return Ok(sql::absent(identity, self.search(&layout, &call).await?));
+            }
         }
-        layout.stands(column(row, 0), column(row, 1).ok_or_else(|| Failure::busy("it has only just started"))?)
+        let row = only_row(&rows)?;
+        layout.stands([2, 3, 4].map(|index| column(row, index)), identity_of_primary(row)?)
+    }
+
+    async fn search(&mut self, layout: &Layout, call: &StoreCall) -> Result<Search, Failure> {
+        let StoreCall::Search(keys) = call else { return Ok(Search::NotMade) };
+        let rows = self.run(&layout.search(layout.key_column, &text(&sql::like(keys)))).await?;
+        layout.found(column(only_row(&rows)?, 0))
     }
 
     /// Only the last of the statements has rows.
@@ -134,6 +150,26 @@ impl Connection {
         results.drop_result().await?;
         Ok(rows)
     }
+}
+
+fn text(value: &str) -> String {
+    format!("_utf8mb4 x'{}'", hex(value))
+}
+
+/// The database's name is hashed, because it is often the user's.
+fn identity(table: &Table) -> String {
+    let database = table.schema.as_deref().map_or("DATABASE()".into(), text);
+    let is_plain = table.name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+    let name = if is_plain { table.name.clone() } else { hex(&table.name) };
+    format!("CONCAT(@snowlease_run, ' ', LEFT(SHA2({database}, 256), 32), ' {name}')")
+}
+
+/// From a row that begins with the identity and [`IS_WRITABLE`].
+fn identity_of_primary(row: &Row) -> Result<&str, Failure> {
+    if column(row, 1) != Some("1") {
+        return Err(Failure::read_only());
+    }
+    column(row, 0).ok_or_else(|| Failure::busy("it has only just started"))
 }
 
 fn column(row: &Row, index: usize) -> Option<&str> {
@@ -180,6 +216,8 @@ impl From<Error> for Failure {
             1205 | 1213 | 1020 => Self::busy(sql::LOCKED),
             1317 | 1969 | 3024 => Self::busy(sql::TOO_SLOW),
             1040 | 1203 | 1226 => Self::Lost(unreachable("it has too many connections, or its user is over a limit")),
+            // A row to insert lacks a column that has no default, or its key does not fit.
+            1265 | 1267 | 1364 | 1366 => Self::unfit(format!("it answered: {message}")),
             // Errors of data, constraints, the catalogue and triggers stay. The rest, such as a shutdown, pass.
             _ if ["22", "23", "42", "45"].iter().any(|class| state.starts_with(class)) => {
                 Self::unfit(format!("it answered: {message}"))

@@ -50,4 +50,4 @@ end
 
 -- Written even if nothing has changed: a replica refuses it, so its count is never taken for the primary's.
 redis.call('HSET', guard, 'ticket', ticket, 'epoch', epoch)
-return {ticket == '' and 'stands' or 'lost', value or '0', identity}
+return {ticket == '' and 'stands' or 'lost', value or '', identity}

@@ -7,95 +7,136 @@
 //! The guard then gets a random ticket, and nothing is added until a raise vouches for it. The latest ticket stays in
 //! the identity as its epoch, so a ceiling that was read before a second loss cannot vouch for that one.
 
-use redis::aio::MultiplexedConnection;
-use redis::{AsyncConnectionConfig, ErrorKind, RedisConnectionInfo, RedisError};
-use snowlease_core::sequence::store::{Sighting, StoreCall, StoreFault, StoreReply};
+mod cluster;
+mod keys;
+mod search;
+mod sentinel;
+mod session;
+
+use std::time::Duration;
+
+use redis::{ErrorKind, RedisError};
+use snowlease_core::sequence::store::{Search, Sighting, StoreCall, StoreFault, StoreReply};
 use snowlease_core::sequence::stored::Identity;
-use tokio::task::JoinSet;
 
 use super::address::{Address, Host};
 use super::failure::{Failure, LOGIN_REFUSED, NO_PERMISSION, NoLogin, fault, unreachable};
 use super::place::{ANY_RUN, Place};
-use super::socket::{self, Stream};
-use super::tls;
+use cluster::Nodes;
+use sentinel::Sentinel;
+use session::Session;
 
-const SCRIPT: &str = include_str!("redis.lua");
+const SCRIPT: &str = include_str!("count.lua");
+/// A Sentinel that takes longer is not asked again on this connection.
+const SENTINEL_LIMIT: Duration = Duration::from_secs(2);
 
 pub struct Connection {
-    session: MultiplexedConnection,
-    database: u32,
-    /// Drives the socket until it is dropped.
-    _socket: JoinSet<()>,
+    nodes: Nodes,
+    database: String,
+    sentinel: Option<Sentinel>,
 }
 
 impl Connection {
     pub async fn open(address: &Address, host: &Host, encrypts: bool) -> Result<Self, NoLogin> {
-        let stream = socket::connect(host).await?;
-        let stream = if encrypts { tls::encrypt(stream, address, host).await? } else { Box::new(stream) };
-        let database = address.database.as_ref().and_then(|number| number.parse().ok()).unwrap_or(0);
-        let mut connection = Self::over(stream, database).await?;
-        // The driver's own login drops the server's error codes, which tell a wrong password from a busy server.
-        if address.username.is_some() || address.password.is_some() {
-            let mut login = redis::cmd("AUTH");
-            login.arg(&address.username).arg(address.password.as_deref().unwrap_or_default());
-            connection.log_in(&login, address).await?;
-        }
-        if database != 0 {
-            redis::cmd("SELECT").arg(database).exec_async(&mut connection.session).await?;
-        }
-        Ok(connection)
-    }
-
-    async fn over(stream: Box<dyn Stream>, database: u32) -> Result<Self, RedisError> {
-        // The pool has one deadline for all stores.
-        let config = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
-        let settings = RedisConnectionInfo::default().set_skip_set_lib_name();
-        let (session, socket) = MultiplexedConnection::new_with_config(&settings, stream, config).await?;
-        let mut task = JoinSet::new();
-        task.spawn(socket);
-        Ok(Self { session, database, _socket: task })
-    }
-
-    async fn log_in(&mut self, login: &redis::Cmd, address: &Address) -> Result<(), Failure> {
-        let mut outcome = login.exec_async(&mut self.session).await;
-        // Before version 6 there are no users.
-        if outcome.as_ref().is_err_and(|error| error.to_string().contains("wrong number of arguments")) {
-            outcome = redis::cmd("AUTH").arg(&address.password).exec_async(&mut self.session).await;
-        }
-        outcome.map_err(|error| match error.code() {
-            Some(code @ "ERR") if !error.to_string().contains("max number of clients") => {
-                Failure::denied(LOGIN_REFUSED, code)
+        let (sentinel, host) = match &address.sentinel {
+            Some(settings) => {
+                let sentinel = Sentinel::open(settings, address, host, encrypts).await?;
+                let primary = sentinel.primary().await?;
+                (Some(sentinel), primary)
             }
-            _ => error.into(),
-        })
+            None => (None, host.clone()),
+        };
+        let session = Session::open(address, &host, encrypts).await?;
+        // Later calls would fail by themselves, but another host of the url may do better.
+        let has_slots = address.hosts.len() > 1 && check_role(&session).await? == Role::ClusterNode;
+        let mut nodes = Nodes::new(address.clone(), encrypts, host, session);
+        nodes.has_slots = has_slots;
+        Ok(Self { nodes, database: address.database.clone().unwrap_or_default(), sentinel })
+    }
+
+    /// Whether different keys may be on different servers.
+    pub fn spans_servers(&self) -> bool {
+        self.nodes.has_slots
     }
 
     pub async fn call(&mut self, place: &Place, call: StoreCall) -> Result<StoreReply, Failure> {
+        let (outcome, last, identity) = self.run_script(place, &call).await?;
+        let is_absent = last.is_empty();
+        let last: Result<i64, _> = if is_absent { Ok(0) } else { last.parse() };
+        let next = last.map_err(|_| Failure::unfit("its key holds a number beyond 64 bits"))?.saturating_add(1);
+        if outcome == "added" {
+            return Ok(StoreReply::Added { stood: next });
+        }
+        self.check_is_primary().await?;
+        let search = match &call {
+            StoreCall::Search(wanted) if is_absent => {
+                search::search(&mut self.nodes, &keys::pattern(wanted, place.store.key_encoding)).await?
+            }
+            _ => Search::NotMade,
+        };
+        let (identity, has_noticed_loss) = (Identity(identity), outcome == "lost");
+        Ok(StoreReply::Stands(Sighting { next, identity, has_noticed_loss, is_absent, search }))
+    }
+
+    async fn run_script(&mut self, place: &Place, call: &StoreCall) -> Result<(String, String, String), Failure> {
         // The key stands one below the count, and never below 0.
         let (action, expected, numbers) = match call {
             StoreCall::Add(add, expected) if add.highest >= 1 => {
-                ("add", expected, vec![add.amount, add.lowest.max(1) - 1, add.highest - 1])
+                ("add", expected.as_ref(), vec![add.amount, add.lowest.max(1) - 1, add.highest - 1])
             }
-            StoreCall::Look | StoreCall::Add(..) => ("look", None, Vec::new()),
-            StoreCall::Raise { to, vouches_for } => ("raise", vouches_for, vec![to.max(1) - 1]),
+            StoreCall::Look | StoreCall::Search(_) | StoreCall::Add(..) => ("look", None, Vec::new()),
+            StoreCall::Raise { to, vouches_for } => ("raise", vouches_for.as_ref(), vec![(*to).max(1) - 1]),
         };
-        // The braces put the guard in the key's hash slot.
-        let guard = format!("{{{}}}:snowlease:{}", place.key, place.counter);
+        let key = keys::key(place);
         let trusted_run = if place.store.trusts_restarts { ANY_RUN } else { "" };
-        let mut command = redis::cmd("EVAL");
-        command.arg(SCRIPT).arg(2).arg(&*place.key).arg(guard).arg(action).arg(trusted_run).arg(self.database);
-        command.arg(uuid::Uuid::new_v4().to_string()).arg(expected.map(|it| it.0).unwrap_or_default()).arg(numbers);
-
-        let (outcome, last, identity): (String, String, String) = command.query_async(&mut self.session).await?;
-        let last: i64 = last.parse().map_err(|_| Failure::unfit("its key holds a number beyond 64 bits"))?;
-        let next = last.saturating_add(1);
-        Ok(match &*outcome {
-            "added" => StoreReply::Added { stood: next },
-            _ => {
-                StoreReply::Stands(Sighting { next, identity: Identity(identity), has_noticed_loss: outcome == "lost" })
+        loop {
+            let had_slots = self.nodes.has_slots;
+            let guard = if had_slots { keys::guard_in_slot } else { keys::guard }(&key, &place.counter);
+            let mut command = redis::cmd("EVAL");
+            command.arg(SCRIPT).arg(2).arg(&key).arg(guard).arg(action).arg(trusted_run).arg(&self.database);
+            command.arg(uuid::Uuid::new_v4().to_string()).arg(expected.map_or("", |it| &it.0)).arg(&numbers);
+            match self.nodes.run(keys::slot(&key), &command).await? {
+                // Only this answer shows that no older sidecar can be using the usual guard.
+                Err(error) if error.code() == Some("CROSSSLOT") && !had_slots => self.nodes.has_slots = true,
+                answer => return Ok(answer?),
             }
-        })
+        }
     }
+
+    /// A primary that was replaced may live on for a while. Taking turns with its successor would skip values each time.
+    async fn check_is_primary(&mut self) -> Result<(), Failure> {
+        let Some(sentinel) = &self.sentinel else { return Ok(()) };
+        match tokio::time::timeout(SENTINEL_LIMIT, sentinel.primary()).await {
+            Ok(Ok(primary)) if primary == *self.nodes.first() => {}
+            Ok(Ok(_)) => return Err(Failure::Lost(unreachable("its Sentinel names another primary"))),
+            // A primary that works is not given up for want of a Sentinel.
+            Ok(Err(_)) | Err(_) => self.sentinel = None,
+        }
+        Ok(())
+    }
+}
+
+#[derive(PartialEq)]
+enum Role {
+    Primary,
+    /// A replica will do too, as it passes every key on.
+    ClusterNode,
+}
+
+/// Fails for a server that is of no use now. One that may not tell gets the benefit of the doubt.
+async fn check_role(session: &Session) -> Result<Role, Failure> {
+    let ask = async |command: redis::Cmd| match session.run::<String>(&command).await {
+        Err(error) if error.code().is_none() => Err(Failure::from(error)),
+        answer => Ok(answer.unwrap_or_default()),
+    };
+    let about = ask(redis::cmd("INFO")).await?;
+    if !about.contains("cluster_enabled:1") {
+        return if about.contains("role:slave") { Err(Failure::read_only()) } else { Ok(Role::Primary) };
+    }
+    if ask(redis::cmd("CLUSTER").arg("INFO").clone()).await?.contains("cluster_state:fail") {
+        return Err(Failure::Lost(unreachable("its Cluster is down")));
+    }
+    Ok(Role::ClusterNode)
 }
 
 impl From<RedisError> for Failure {
@@ -117,12 +158,16 @@ impl From<RedisError> for Failure {
             "NOIDENTITY" => Self::no_identity(detail),
             _ if code == "READONLY" || code == "MASTERDOWN" || mentions(&["READONLY"]) => Self::read_only(),
             "BUSY" => Self::busy("it is running another client's script"),
-            "MOVED" | "ASK" | "CROSSSLOT" => Self::unfit("it is a Redis Cluster, which is not supported"),
+            "TRYAGAIN" => Self::busy("its Cluster is moving the key's slot"),
+            // This node may be cut off from the others, and another host of the url may not be.
+            "CLUSTERDOWN" => Self::Lost(unreachable(format!("its Cluster is down: {detail}"))),
             _ if code == "WRONGTYPE" || mentions(&["WRONGTYPE", "overflow"]) => {
                 Self::unfit(format!("it answered: {detail}"))
             }
             // The rest of this error quotes the command's arguments.
-            _ if mentions(&["unknown command"]) => Self::unfit("it does not know EVAL or SELECT"),
+            _ if mentions(&["unknown command"]) => {
+                Self::unfit("it does not know EVAL, SELECT or SCAN; the url of Sentinels begins with redis+sentinel://")
+            }
             _ if mentions(&["DB index", "SELECT is not allowed"]) => {
                 Self::Lost(fault(StoreFault::BadSecret, "it has no database of the number in the url"))
             }
@@ -158,7 +203,11 @@ mod tests {
             let patiently = ConstantBuilder::new().with_delay(crate::clock::span(20)).with_max_times(3_000);
             let connect = || tokio::net::UnixStream::connect(folder.path().join("redis.sock"));
             let stream = connect.retry(patiently).await.unwrap();
-            Self { connection: Connection::over(Box::new(stream), 0).await.unwrap(), _running: (server, folder) }
+            std::fs::write(folder.path().join("url"), "redis://unused").unwrap();
+            let address = Address::read(folder.path(), StoreKind::Redis).unwrap();
+            let (host, session) = (address.hosts[0].clone(), Session::over(Box::new(stream)).await.unwrap());
+            let nodes = Nodes::new(address, false, host, session);
+            Self { connection: Connection { nodes, database: "0".into(), sentinel: None }, _running: (server, folder) }
         }
 
         async fn call(&mut self, call: StoreCall) -> StoreReply {
@@ -179,7 +228,7 @@ mod tests {
 
         async fn run(&mut self, line: &str) {
             let words: Vec<_> = line.split(' ').collect();
-            redis::cmd(words[0]).arg(&words[1..]).exec_async(&mut self.connection.session).await.unwrap();
+            self.connection.nodes.run::<()>(0, redis::cmd(words[0]).arg(&words[1..])).await.unwrap().unwrap();
         }
     }
 
@@ -194,7 +243,7 @@ mod tests {
         assert_eq!(redis.sight(StoreCall::Add(TEN, None)).await.identity, late.identity);
 
         let vouched = redis.vouch(500, &late).await;
-        assert_eq!(vouched, Sighting { next: 500, identity: late.identity.clone(), has_noticed_loss: false });
+        assert_eq!(vouched, Sighting { next: 500, identity: late.identity.clone(), ..Sighting::default() });
         assert_eq!(redis.sight(StoreCall::Add(TEN, Some(early.identity))).await, vouched);
         assert_eq!(redis.call(StoreCall::Add(TEN, Some(late.identity))).await, StoreReply::Added { stood: 500 });
     }
