@@ -18,6 +18,7 @@ paths:
       - $ref: "#/components/parameters/Gene"
       - $ref: "#/components/parameters/Shards"
       - $ref: "#/components/parameters/Suffix"
+      - $ref: "#/components/parameters/Format"
     get:
       operationId: getId
       responses: &id
@@ -33,6 +34,7 @@ paths:
       - $ref: "#/components/parameters/Gene"
       - $ref: "#/components/parameters/Shards"
       - $ref: "#/components/parameters/Suffix"
+      - $ref: "#/components/parameters/Format"
     get:
       operationId: getIds
       responses: &ids
@@ -106,6 +108,7 @@ paths:
       - $ref: "#/components/parameters/Id"
       - $ref: "#/components/parameters/Shards"
       - $ref: "#/components/parameters/Suffixed"
+      - $ref: "#/components/parameters/FormatOfId"
     get:
       operationId: getDecoded
       responses: &decoded
@@ -177,6 +180,18 @@ components:
       in: query
       description: Appends this key's last six digits. The result is too long for 64 bits.
       schema: *shardKey
+    Format:
+      name: format
+      in: query
+      description: >-
+        Writes each ID as text of a fixed width that sorts like its number: 11 characters of base 62, in which case matters,
+        or 13 of Crockford's base 32. Those two exclude `suffix`.
+      schema: {type: string, enum: [decimal, base62, base32], default: decimal, examples: [decimal, base62, base32]}
+    FormatOfId:
+      name: format
+      in: query
+      description: How the ID is written. Without it, digits alone are decimal, and other text is known by its length.
+      schema: {type: string, enum: [decimal, base62, base32], examples: [decimal]}
     Suffixed:
       name: suffixed
       in: query
@@ -198,7 +213,13 @@ components:
       required: true
       schema:
         type: string
-        examples: ["1050118621198921728", "1050118621198921728010086", 017F22E2-79B0-7CC3-98C4-DC0C0C07398F]
+        examples:
+          - "1050118621198921728"
+          - "1050118621198921728010086"
+          - "1FZYNDFWXYm"
+          - "0X4P-5A9Y-9BC00"
+          - "10000000000"
+          - 017F22E2-79B0-7CC3-98C4-DC0C0C07398F
     LeafKey:
       name: key
       in: path
@@ -215,12 +236,12 @@ components:
     One:
       description: One ID, with no line end.
       content:
-        text/plain: {schema: {type: string, pattern: "^[0-9]+$"}}
+        text/plain: {schema: {type: string, pattern: "^[0-9A-Za-z]+$"}}
         application/json: {schema: {$ref: "#/components/schemas/One"}}
     Many:
       description: One ID a line.
       content:
-        text/plain: {schema: {type: string, pattern: '^([0-9]+\n)+$'}}
+        text/plain: {schema: {type: string, pattern: '^([0-9A-Za-z]+\n)+$'}}
         application/json: {schema: {$ref: "#/components/schemas/Many"}}
     OneOrMany:
       description: Without a count, one value with no line end. With a count, one a line.
@@ -230,9 +251,10 @@ components:
           schema:
             oneOf: [{$ref: "#/components/schemas/One"}, {$ref: "#/components/schemas/Many"}]
     Bare:
-      description: One value, with no line end.
+      description: One value, with no line end. A number is labelled as JSON for a caller that accepts JSON and no text.
       content:
         text/plain: {schema: {type: string, minLength: 1}}
+        application/json: {schema: {type: integer, format: int64}}
     Block:
       description: Values that have been issued.
       content:
@@ -300,12 +322,18 @@ components:
               first: {type: string, pattern: "^[0-9]+$"}
               count: {type: integer, minimum: 1}
               stride: {type: integer, format: int64, minimum: 1}
-        values: {type: array, minItems: 1, items: {type: string}}
+        values:
+          type: array
+          description: >-
+            In place of `runs`: whole values, in the order in which to hand them out. UUIDs come so, and so do a sequence's
+            values if they are scrambled or have text after the count.
+          minItems: 1
+          items: {type: string}
     Snowflake:
       type: object
       required: [id, time, timestampMs, workerId, worker, sequence, layout]
       properties:
-        id: {type: string, description: Without its suffix.}
+        id: {type: string, description: "In decimal, without its suffix."}
         time: {type: string, format: date-time}
         timestampMs: {type: integer, format: int64}
         workerId: {type: integer, description: "The datacenter and worker fields, read as one."}
@@ -315,6 +343,8 @@ components:
         suffix: {type: string}
         shard: {type: integer, format: int64, description: Only with `shards`.}
         layout: {type: string}
+        format: {type: string, enum: [base62, base32], description: Only if the ID was read as a short text.}
+        note: {type: string, description: Only if digits that were read as decimal could also be a short text.}
     Uuid:
       type: object
       required: [id, version]

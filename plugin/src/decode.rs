@@ -3,17 +3,19 @@
 use std::fmt;
 use std::num::NonZeroU32;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::Serialize;
-use snowlease_core::id::shard::{self, Description};
+use snowlease_core::id::shard::Description;
+use snowlease_core::id::text::{self, Form};
+use snowlease_core::id::uuid::{self, UuidDescription};
 
 use crate::cluster::Target;
 use crate::layouts::{self, Chosen};
-use crate::report::Report;
+use crate::report::{Report, write_notes};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The ID, in decimal
+    /// The ID, in decimal, base62 or base32, or a UUID
     id: String,
     /// Also show which of this many shards the ID routes to
     #[arg(long, value_name = "N")]
@@ -21,13 +23,23 @@ pub struct Options {
     /// The ID ends in a six-digit shard suffix. Long IDs are recognised without this
     #[arg(long)]
     suffixed: bool,
+    /// How the ID is written: decimal, base62 or base32. Without it, digits alone are decimal
+    #[arg(long)]
+    format: Option<Form>,
     #[command(flatten)]
     layout: layouts::Options,
 }
 
 #[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum Decoding {
+    Snowflake(Box<Snowflake>),
+    Uuid(UuidDescription),
+}
+
+#[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Decoding {
+pub struct Snowflake {
     #[serde(flatten)]
     description: Description,
     /// When it was made, if an old generator made it and not the pool.
@@ -36,20 +48,48 @@ pub struct Decoding {
 }
 
 pub async fn run(target: &Target, options: Options) -> Result<Decoding> {
-    decode(layouts::choose(target, options.layout).await?, &options.id, options.suffixed, options.shards)
+    let Options { id, shards, suffixed, format, layout } = options;
+    // A UUID has no layout, so it needs no cluster.
+    if let Some(uuid) = uuid::describe(&id) {
+        ensure!(
+            shards.is_none() && !suffixed && format.is_none(),
+            "{} is a UUID; leave out --shards, --suffixed and --format, which are for snowflakes",
+            uuid.id
+        );
+        return Ok(Decoding::Uuid(uuid));
+    }
+    decode(layouts::choose(target, layout).await?, &id, format, suffixed, shards)
 }
 
-fn decode(chosen: Chosen, id: &str, suffixed: bool, shards: Option<NonZeroU32>) -> Result<Decoding> {
-    let decoded = shard::decode(id, suffixed, &chosen.layout)?;
-    Ok(Decoding {
+fn decode(
+    chosen: Chosen,
+    id: &str,
+    form: Option<Form>,
+    suffixed: bool,
+    shards: Option<NonZeroU32>,
+) -> Result<Decoding> {
+    let decoded = text::decode(id, form, suffixed, &chosen.layout)?;
+    Ok(Decoding::Snowflake(Box::new(Snowflake {
         description: Description::new(&decoded, shards, &chosen.layout),
         time_without_lead: (chosen.lead_ms > 0).then(|| (decoded.parts.time + chosen.lead_ms).to_string()),
-    })
+    })))
 }
 
 impl Report for Decoding {}
 
 impl fmt::Display for Decoding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Snowflake(snowflake) => snowflake.fmt(f),
+            Self::Uuid(UuidDescription { id, version, time, .. }) => {
+                writeln!(f, "UUID:\t{id}\nVersion:\t{version}")?;
+                writeln!(f, "Time:\t{}", time.as_deref().unwrap_or("none in this version"))
+            }
+        }
+    }
+}
+
+impl fmt::Display for Snowflake {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Description { id, time, worker_id, datacenter, worker, sequence, suffix, shard, layout, .. } =
             &self.description;
@@ -64,7 +104,9 @@ impl fmt::Display for Decoding {
         writeln!(f, "Sequence:\t{sequence}")?;
         suffix.iter().try_for_each(|suffix| writeln!(f, "Suffix:\t{suffix}"))?;
         shard.iter().try_for_each(|shard| writeln!(f, "Shard:\t{shard}"))?;
-        writeln!(f, "Layout:\t{layout}")
+        self.description.format.iter().try_for_each(|format| writeln!(f, "Read as:\t{format}"))?;
+        writeln!(f, "Layout:\t{layout}")?;
+        write_notes(f, self.description.note.as_slice())
     }
 }
 
@@ -80,7 +122,7 @@ mod tests {
     fn a_real_tweet_id_is_taken_apart() {
         let twitter = Chosen::of_pool(&pool("default", json!({}))).unwrap();
         assert_eq!(
-            aligned(&decode(twitter, " 1050118621198921728\r\n", false, None).unwrap()).unwrap(),
+            aligned(&decode(twitter, " 1050118621198921728\r\n", None, false, None).unwrap()).unwrap(),
             "ID:          1050118621198921728\n\
              Time:        2018-10-10T20:19:24.211Z\n\
              Worker ID:   347 (datacenter 10, worker 27)\n\
@@ -92,7 +134,7 @@ mod tests {
     #[test]
     fn json_has_the_id_as_a_string_with_its_suffix_shard_and_both_times() {
         let led = Chosen::of_pool(&pool("default", json!({"lead": "1d"}))).unwrap();
-        let json = json!(decode(led, "1050118621198921728000042", false, NonZeroU32::new(10)).unwrap());
+        let json = json!(decode(led, "1050118621198921728000042", None, false, NonZeroU32::new(10)).unwrap());
         assert_eq!(
             [&json["id"], &json["suffix"], &json["shard"]],
             [&json!("1050118621198921728"), &json!("000042"), &json!(2)]

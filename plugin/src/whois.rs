@@ -8,7 +8,9 @@ use std::fmt;
 use anyhow::{Result, bail, ensure};
 use kube::ResourceExt;
 use serde::Serialize;
-use snowlease_core::id::shard::{self, DecodeError, Decoded};
+use snowlease_core::id::shard::{DecodeError, Decoded};
+use snowlease_core::id::text::{self, Form};
+use snowlease_core::id::uuid;
 use snowlease_core::lease::model::{HISTORY_LIMIT, Holder, Lease};
 use snowlease_core::time::UnixMs;
 use snowlease_crds::{WorkerIdLease, WorkerIdPool, lease_name};
@@ -20,7 +22,7 @@ use crate::report::{Report, as_text, write_notes};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The ID, in decimal
+    /// The ID, in decimal, base62 or base32
     id: String,
     /// The pool that made it, if several could have
     #[arg(long, value_name = "NAME", value_parser = object_name)]
@@ -28,6 +30,9 @@ pub struct Options {
     /// The ID ends in a six-digit shard suffix. Long IDs are recognised without this
     #[arg(long)]
     suffixed: bool,
+    /// How the ID is written: decimal, base62 or base32. Without it, digits alone are decimal
+    #[arg(long)]
+    format: Option<Form>,
 }
 
 #[derive(Debug, Serialize)]
@@ -61,13 +66,16 @@ struct Candidate {
     holder: Option<Holder>,
     ruled_out: Option<&'static str>,
     notes: Vec<String>,
+    #[serde(skip)]
+    doubt: Option<String>,
 }
 
 pub async fn run(target: &Target, options: Options) -> Result<Whois> {
+    ensure!(uuid::describe(&options.id).is_none(), "a UUID does not say which pod made it; `decode` shows its time");
     let cluster = target.connect().await?;
     let pools = cluster.pools(options.pool.as_slice()).await?;
     let mut readings = Vec::new();
-    for (pool, chosen, decoded) in decodings(&pools.value, &options.id, options.suffixed)? {
+    for (pool, chosen, decoded) in decodings(&pools.value, &options.id, options.format, options.suffixed)? {
         let lease = cluster.find::<WorkerIdLease>(None, &lease_name(&pool.name_any(), decoded.parts.worker_id)).await?;
         readings.push(read(pool, chosen, decoded, lease.map(Lease::from).as_ref(), pools.date));
     }
@@ -78,13 +86,14 @@ pub async fn run(target: &Target, options: Options) -> Result<Whois> {
 fn decodings<'a>(
     pools: &'a [WorkerIdPool],
     id: &str,
+    form: Option<Form>,
     suffixed: bool,
 ) -> Result<Vec<(&'a WorkerIdPool, Chosen, Decoded)>> {
     let mut found = Vec::new();
     let mut too_large = None;
     // A layout cannot change, so a pool with an impossible one has never made an ID.
     for (pool, chosen) in pools.iter().filter_map(|pool| Some((pool, Chosen::of_pool(pool).ok()?))) {
-        match shard::decode(id, suffixed, &chosen.layout) {
+        match text::decode(id, form, suffixed, &chosen.layout) {
             Ok(decoded) => found.push((pool, chosen, decoded)),
             Err(error @ DecodeError::TooLarge { .. }) => too_large = Some(error),
             Err(error) => bail!(error),
@@ -113,7 +122,7 @@ fn read(pool: &WorkerIdPool, chosen: Chosen, decoded: Decoded, lease: Option<&Le
     };
     let holder = lease.and_then(|lease| lease.tenure_at(time)).map(|tenure| tenure.holder);
 
-    let mut notes = Vec::new();
+    let mut notes = Vec::from_iter(decoded.doubt());
     if holder.is_some() && (time > now + 2_000 || (fence..fence + 60_000).contains(&time)) {
         notes.push("after a fence, timestamps are ahead of the clock, so it may have been made earlier".into());
     }
@@ -126,7 +135,7 @@ fn read(pool: &WorkerIdPool, chosen: Chosen, decoded: Decoded, lease: Option<&Le
             notes.push(format!("a generator without the pool's lead made it at {}", time + chosen.lead_ms));
         }
     }
-    Candidate { pool: pool.name_any(), time, worker_id: worker.0, holder, ruled_out, notes }
+    Candidate { pool: pool.name_any(), time, worker_id: worker.0, holder, ruled_out, notes, doubt: decoded.doubt() }
 }
 
 fn conclude(id: &str, mut pools: Vec<Candidate>) -> Whois {
@@ -172,7 +181,8 @@ impl fmt::Display for Whois {
         writeln!(f, "\nPOOL\tTIME\tWORKER ID\tRULED OUT")?;
         self.pools.iter().try_for_each(|Candidate { pool, time, worker_id, ruled_out, .. }| {
             writeln!(f, "{pool}\t{time}\t{worker_id}\t{}", ruled_out.unwrap_or("no"))
-        })
+        })?;
+        write_notes(f, self.pools.iter().find_map(|candidate| candidate.doubt.clone()).as_slice())
     }
 }
 
@@ -192,7 +202,7 @@ mod tests {
         let candidate = |(pool, chosen, decoded): (_, _, Decoded)| {
             read(pool, chosen, decoded, leases.iter().find(|lease| lease.worker == decoded.parts.worker_id), NOW)
         };
-        conclude(&id, decodings(pools, &id, false).unwrap().into_iter().map(candidate).collect())
+        conclude(&id, decodings(pools, &id, None, false).unwrap().into_iter().map(candidate).collect())
     }
 
     /// Worker 3, held for a minute each by pod-0 to pod-19, of which the last holds it now.
@@ -235,7 +245,7 @@ mod tests {
         high.status.as_mut().unwrap().opened = Some("512".into());
         let candidate = |pool: &WorkerIdPool, lease: Option<&Lease>| {
             let id = ask(std::slice::from_ref(pool), &[], 3, NOW - 1).id;
-            let (pool, chosen, decoded) = decodings(std::slice::from_ref(pool), &id, false).unwrap()[0];
+            let (pool, chosen, decoded) = decodings(std::slice::from_ref(pool), &id, None, false).unwrap()[0];
             read(pool, chosen, decoded, lease, NOW)
         };
         let ours = || candidate(&pool("default", json!({})), Some(&much_used()));
@@ -265,9 +275,24 @@ mod tests {
     }
 
     #[test]
+    fn a_short_text_is_read_and_digits_that_could_be_one_are_pointed_out() {
+        let pools = [pool("default", json!({}))];
+        let decoding =
+            |id, form: Option<&str>| decodings(&pools, id, form.map(|name| name.parse().unwrap()), false).unwrap()[0];
+        assert_eq!(["1FZYNDFWXYm", "0X4P5A9Y9BC00"].map(|id| decoding(id, None).2.id), [1050118621198921728; 2]);
+        assert_eq!(decoding("1000000000000", Some("base32")).2.id, 1 << 60);
+        // Whether or not the pool could have made the decimal ID.
+        for digits in ["0000000000001", "1000000000000"] {
+            let (pool, chosen, decoded) = decoding(digits, None);
+            let said = conclude(digits, vec![read(pool, chosen, decoded, None, NOW)]).to_string();
+            assert!(said.contains("name the format base32"), "{said}");
+        }
+    }
+
+    #[test]
     fn a_number_that_is_no_id_is_an_error() {
         let pools = [pool("default", json!({}))];
-        assert!(decodings(&pools, "1.05e18", false).unwrap_err().to_string().contains("not an ID"));
-        assert!(decodings(&pools, &"9".repeat(19), false).unwrap_err().to_string().contains("largest ID"));
+        assert!(decodings(&pools, "1.05e18", None, false).unwrap_err().to_string().contains("not an ID"));
+        assert!(decodings(&pools, &"9".repeat(19), None, false).unwrap_err().to_string().contains("largest ID"));
     }
 }

@@ -54,6 +54,13 @@ async fn a_bad_request_gets_a_problem_that_names_the_cause_and_uses_up_no_id() -
         ("GET", "/v1/id?gene=7&shards=0", "", "", 400, "bad-shards", "1 or more"),
         ("GET", "/v1/id?gene=7&shards=4097", "", "", 400, "bad-shards", "1 to 4096"),
         ("GET", "/v1/ids?count=30001&gene=7&shards=4096", "", "", 400, "bad-count", "only 30000"),
+        ("GET", "/v1/id?format=json", "", "", 400, "bad-parameter", "decimal, base62 or base32"),
+        ("GET", "/v1/id?format=base62&suffix=7", "", "", 400, "bad-parameter", "a suffix is decimal"),
+        ("GET", "/v1/uuid?format=base62", "", "", 400, "bad-parameter", "for snowflakes"),
+        ("GET", "/v1/sequences/a/next?format=base32", "", "", 400, "bad-parameter", "for snowflakes"),
+        ("GET", "/v1/block?count=1&format=base32", "", "", 400, "bad-parameter", "for snowflakes"),
+        ("GET", "/v1/decode/1FZYNDFWXYm?format=base32", "", "", 400, "bad-id", "13 characters"),
+        ("GET", "/v1/decode/1FZYNDFWXYm?suffixed=true", "", "", 400, "bad-id", "never has a shard suffix"),
         ("GET", "/v1/uuid?version=1", "", "", 400, "bad-version", "\"1\""),
         ("GET", "/v1/decode/12x%0A", "", "", 400, "bad-id", "\"12x\\n\""),
         ("GET", "/v1/decode/-5", "", "", 400, "bad-id", "-5"),
@@ -132,5 +139,39 @@ async fn uuids_have_their_version_and_decode() -> Result<()> {
     }
     let decoded = socket.get("/v1/decode/017F22E2-79B0-7CC3-98C4-DC0C0C07398F").await?.json()?;
     assert_eq!((&decoded["version"], &decoded["timestampMs"]), (&json!(7), &json!(1645557742000_i64)));
+    Ok(())
+}
+
+#[tokio::test]
+async fn short_texts_sort_like_their_ids_and_decode_to_them() -> Result<()> {
+    let server = Server::start(&[]).await?;
+    let (socket, mut connection) = (server.socket(), server.socket().connect().await?);
+    for (format, width) in [("base62", 11), ("Base-32", 13)] {
+        let before = socket.id().await?;
+        let mut texts = vec![socket.get(&format!("/v1/id?format={format}")).await?.ok()?];
+        texts.extend(socket.get(&format!("/v1/ids?count=5000&format={format}")).await?.ok()?.lines().map(String::from));
+        let json = [("accept", "application/json")];
+        let one = connection.send("GET", &format!("/v1/id?format={format}"), &json, "").await?.json()?;
+        texts.push(serde_json::from_value(one["id"].clone())?);
+        let genes = format!("/v1/ids?count=1000&gene=5&shards=16&format={format}");
+        let many = connection.send("GET", &genes, &json, "").await?.json()?;
+        texts.extend(serde_json::from_value::<Vec<String>>(many["ids"].clone())?);
+        assert!(texts.len() == 6002 && texts.iter().all(|text| text.len() == width));
+        assert!(texts.is_sorted_by(|earlier, later| earlier < later));
+
+        let mut ids = vec![before];
+        for text in [&texts[0], &texts[6001]] {
+            let decoded = socket.get(&format!("/v1/decode/{text}?format={format}")).await?.json()?;
+            ids.push(decoded["id"].as_str().unwrap().parse()?);
+        }
+        ids.push(socket.get("/v1/id?format=decimal").await?.ok()?.parse()?);
+        assert!(ids.is_sorted() && ids[2] % 16 == 5, "{ids:?}");
+    }
+    for (text, format) in [("1FZYNDFWXYm", "base62"), ("ox4p-5a9y-9bcoo", "base32")] {
+        let decoded = socket.get(&format!("/v1/decode/{text}")).await?.json()?;
+        assert_eq!([&decoded["id"], &decoded["format"]], ["1050118621198921728", format]);
+    }
+    let digits = socket.get("/v1/decode/10000000000").await?.json()?;
+    assert!(digits["id"] == "10000000000" && digits["note"].as_str().unwrap().contains("base62"), "{digits}");
     Ok(())
 }

@@ -50,3 +50,48 @@ async fn decode_needs_no_server_and_id_never_makes_one_up() -> Result<()> {
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn id_prints_short_texts_and_decode_reads_them_with_or_without_a_server() -> Result<()> {
+    let server = Server::start(&["--layout", "seata", "--worker-id", "900"]).await?;
+    let folder = server.folder().display().to_string();
+    let text = snowlease(&["id", "--local", &folder, "--format", "Base62"]).await?;
+    assert_eq!(text.trim().len(), 11);
+    for source in [["--local", &folder], ["--layout", "seata"]] {
+        let decode = async |arguments: &[&str]| -> Result<Value> {
+            Ok(serde_json::from_str(&snowlease(&[&["decode"], &source[..], arguments].concat()).await?)?)
+        };
+        assert_eq!(decode(&[&text]).await?["workerId"], 900);
+        assert_eq!(decode(&["0000000000010", "--format", "base32"]).await?["id"], "32");
+    }
+    let refused = snowlease(&["id", "--local", &folder, "--format", "base32", "--suffix", "7"]).await.unwrap_err();
+    assert!(refused.to_string().contains("a suffix is decimal"), "{refused}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_plugin_decodes_short_texts_and_uuids_with_no_cluster() -> Result<()> {
+    const UUID: &str = "017F22E2-79B0-7CC3-98C4-DC0C0C07398F";
+    let plugin = async |arguments: &[&str]| {
+        let mut plugin = Command::new(program("kubectl-snowlease")?);
+        command::output(plugin.args(arguments).env("KUBECONFIG", "/dev/null").env_remove("KUBERNETES_SERVICE_HOST"))
+            .await
+    };
+    for (arguments, said) in [
+        (&["decode", UUID][..], "2022-02-22T19:22:22.000Z"),
+        (&["decode", UUID, "-o", "json"], "1645557742000"),
+        (&["decode", "3f2b8c1e-5a7d-4e90-8000-000000000000"], "none in this version"),
+        (&["decode", "1FZYNDFWXYm", "--layout", "twitter"], "1050118621198921728"),
+        (&["decode", "10000000000", "--layout", "twitter"], "name the format base62"),
+        (&["decode", "10000000000", "--layout", "twitter", "--format", "base62"], "839299365868340224"),
+        (&["decode", "3435973836800", "--layout", "uid-generator"], "2016-05-19T16:01:40.000Z"),
+    ] {
+        let printed = plugin(arguments).await?;
+        assert!(printed.contains(said), "{arguments:?}: {printed}");
+    }
+    for (arguments, cause) in [(&["decode", UUID, "--shards", "4"][..], "is a UUID"), (&["whois", UUID], "which pod")] {
+        let refused = plugin(arguments).await.unwrap_err().to_string();
+        assert!(refused.contains(cause), "{refused}");
+    }
+    Ok(())
+}

@@ -5,4 +5,6 @@ pub mod layout;
 pub mod shard;
 pub mod spread;
 pub mod terms;
+pub mod text;
+pub mod uuid;
 pub mod workers;

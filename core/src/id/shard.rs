@@ -8,6 +8,7 @@ use std::num::NonZeroU32;
 use std::str::FromStr;
 
 use crate::id::layout::{Layout, Parts};
+use crate::id::text::{Base, Form};
 
 pub const MAX_KEY_DIGITS: usize = 64;
 pub const SUFFIX_DIGITS: usize = 6;
@@ -20,6 +21,8 @@ pub enum ShardError {
     BadShards { shards: i64, most: i64 },
     #[error("a gene needs the sequence in the lowest bits, and the layout is {0}")]
     SequenceNotLowest(String),
+    #[error("a suffix is decimal digits, so an ID in {0} cannot have one")]
+    SuffixInBase(Base),
 }
 
 /// The number that an ID must route like, such as a user's ID.
@@ -90,6 +93,14 @@ pub enum DecodeError {
     TooLarge { id: String, max: i64, fields: String },
     #[error("{0} is too short to end in a six-digit shard suffix")]
     NoSuffix(String),
+    #[error(
+        "{0:?} is not an ID: an ID is decimal digits, 11 characters of base62 or 13 of base32, and at most 63 bits"
+    )]
+    InNoForm(String),
+    #[error("{text:?} is not an ID in {base}, which has {} characters of its alphabet, and at most 63 bits", .base.width())]
+    NotInBase { text: String, base: Base },
+    #[error("an ID in {0} never has a shard suffix")]
+    SuffixedText(Base),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,9 +109,21 @@ pub struct Decoded {
     pub id: i64,
     pub parts: Parts,
     pub suffix: Option<Suffix>,
+    /// The form in which it was read.
+    pub form: Form,
+    /// The base in which the same digits are another ID, if no form was named.
+    pub could_be: Option<Base>,
 }
 
 impl Decoded {
+    /// What to tell someone whose digits have a second reading.
+    pub fn doubt(&self) -> Option<String> {
+        let base = self.could_be?;
+        Some(format!(
+            "read as decimal, but these digits are also an ID in {base}; for that one, name the format {base}"
+        ))
+    }
+
     /// The shard that the whole number, suffix included, routes to.
     pub fn shard(&self, shards: NonZeroU32) -> i64 {
         let whole = self.suffix.map_or(self.id.into(), |suffix| i128::from(self.id) * 1_000_000 + i128::from(suffix.0));
@@ -108,7 +131,7 @@ impl Decoded {
     }
 }
 
-/// Takes an ID apart. A suffix is recognised by length, or when `suffixed` says that there is one.
+/// Takes a decimal ID apart. A suffix is recognised by length, or when `suffixed` says that there is one.
 pub fn decode(text: &str, suffixed: bool, layout: &Layout) -> Result<Decoded, DecodeError> {
     if !is_decimal(text.trim()) {
         return Err(DecodeError::NotANumber(text.to_owned()));
@@ -123,14 +146,15 @@ pub fn decode(text: &str, suffixed: bool, layout: &Layout) -> Result<Decoded, De
         (digits, None)
     };
     let id = if plain.is_empty() { Some(0) } else { plain.parse().ok() };
-    id.and_then(|id| Some(Decoded { id, parts: layout.decode(id)?, suffix })).ok_or_else(|| DecodeError::TooLarge {
+    let decoded = |id| Some(Decoded { id, parts: layout.decode(id)?, suffix, form: Form::Decimal, could_be: None });
+    id.and_then(decoded).ok_or_else(|| DecodeError::TooLarge {
         id: digits.to_owned(),
         max: layout.max_id(),
         fields: layout.fields(),
     })
 }
 
-fn is_decimal(text: &str) -> bool {
+pub(super) fn is_decimal(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
@@ -151,6 +175,11 @@ pub struct Description {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shard: Option<i64>,
     pub layout: String,
+    /// Absent for an ID that was read as decimal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub format: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
 }
 
 impl Description {
@@ -167,6 +196,8 @@ impl Description {
             suffix: decoded.suffix.map(|suffix| suffix.to_string()),
             shard: shards.map(|shards| decoded.shard(shards)),
             layout: layout.to_string(),
+            format: (decoded.form != Form::Decimal).then(|| decoded.form.to_string()),
+            note: decoded.doubt(),
         }
     }
 }

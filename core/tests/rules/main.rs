@@ -12,6 +12,7 @@ mod pools;
 mod restores;
 mod shards;
 mod spread;
+mod texts;
 
 use snowlease_core::clock::Now;
 use snowlease_core::id::generator::{Generator, Refusal, Request, Window};

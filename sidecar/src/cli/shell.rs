@@ -12,13 +12,15 @@ use http_body_util::{BodyExt, Empty};
 use hyper_util::rt::TokioIo;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
+use snowlease_core::id::text::Form;
 use snowlease_core::time::parse_typed_duration_ms;
 use snowlease_crds::pod;
 use tokio::net::UnixStream;
 
 use super::layout::LayoutFlags;
 use crate::advice::Advise;
-use crate::{clock, service};
+use crate::clock;
+use crate::service::texts;
 
 /// Longer than the server makes any caller wait.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(45);
@@ -97,12 +99,20 @@ pub struct Draw {
     /// Append this key's last six digits
     #[arg(long, value_name = "KEY", conflicts_with = "gene")]
     suffix: Option<String>,
+    /// decimal, base62 (11 characters, in which case matters) or base32 (13 characters) [default: decimal]
+    #[arg(long)]
+    format: Option<Form>,
 }
 
 impl Draw {
     pub async fn run(self) -> anyhow::Result<()> {
-        let query =
-            [("count", Some(self.count)), ("gene", self.gene), ("shards", self.shards), ("suffix", self.suffix)];
+        let query = [
+            ("count", Some(self.count)),
+            ("gene", self.gene),
+            ("shards", self.shards),
+            ("suffix", self.suffix),
+            ("format", self.format.map(|form| form.to_string())),
+        ];
         print(&self.server.get(&format!("/v1/ids?{}", serde_urlencoded::to_string(query)?)).await?)
     }
 }
@@ -110,7 +120,7 @@ impl Draw {
 #[derive(Args)]
 #[command(after_help = "With no layout flag, it uses the layout of the server if one is named or runs in this pod.")]
 pub struct Decode {
-    /// Snowflake IDs or UUIDs
+    /// Snowflake IDs in decimal, base62 or base32, or UUIDs
     #[arg(required = true, value_name = "ID")]
     ids: Vec<String>,
     /// Also show which of this many shards each ID routes to
@@ -119,6 +129,9 @@ pub struct Decode {
     /// The IDs end in a six-digit shard suffix
     #[arg(long)]
     suffixed: bool,
+    /// How the IDs are written: decimal, base62 or base32. Without it, digits alone are decimal
+    #[arg(long)]
+    format: Option<Form>,
     #[command(flatten)]
     layout: LayoutFlags,
     #[command(flatten)]
@@ -135,10 +148,11 @@ impl Decode {
         for id in &self.ids {
             let description = if ask_server {
                 let shards = self.shards.map(|shards| format!("&shards={shards}")).unwrap_or_default();
+                let format = self.format.map(|form| format!("&format={form}")).unwrap_or_default();
                 let id = utf8_percent_encode(id, NON_ALPHANUMERIC);
-                self.server.get_json(&format!("/v1/decode/{id}?suffixed={}{shards}", self.suffixed)).await?
+                self.server.get_json(&format!("/v1/decode/{id}?suffixed={}{shards}{format}", self.suffixed)).await?
             } else {
-                service::describe(id, self.suffixed, self.shards, &layout)
+                texts::describe(id, self.format, self.suffixed, self.shards, &layout)
                     .map_err(|error| anyhow!("{error}; {}", error.advice().remedy))?
             };
             print(format!("{description:#}\n").as_bytes())?;

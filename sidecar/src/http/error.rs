@@ -2,6 +2,7 @@
 
 use http::{Method, StatusCode};
 use snowlease_core::id::generator::Refusal;
+use snowlease_core::id::text::UnknownForm;
 use snowlease_core::sequence::ErrorKind;
 
 use crate::advice::{Advice, Advise};
@@ -44,6 +45,10 @@ pub enum HttpError {
     RepeatedParameter(String),
     #[error("{name} is {value:?}")]
     BadFlag { name: &'static str, value: String },
+    #[error(transparent)]
+    BadFormat(UnknownForm),
+    #[error("this route has no parameter \"format\", which is for snowflakes on /v1/id, /v1/ids and /v1/decode")]
+    FormatElsewhere,
     #[error("suffix excludes gene and shards")]
     SuffixWithGene,
     #[error("uuid excludes sequence and integers")]
@@ -96,6 +101,10 @@ impl Advise for HttpError {
             Self::UnknownParameter { .. } => bad_parameter("check the spelling; for several IDs, use /v1/ids?count=N"),
             Self::RepeatedParameter(_) => bad_parameter("give it once"),
             Self::BadFlag { .. } => bad_parameter("pass true or false"),
+            Self::BadFormat(_) => bad_parameter("pass one of those; for JSON, send Accept: application/json"),
+            Self::FormatElsewhere => bad_parameter(
+                "leave it out: a UUID has one form, a sequence's spec gives its format, and a block's reader encodes it",
+            ),
             Self::SuffixWithGene => bad_parameter("pass suffix=KEY alone"),
             Self::UuidWithSequence => bad_parameter("pass uuid=7 or sequence=KEY"),
             Self::HalfAGene => bad_parameter("pass gene=KEY&shards=N"),
@@ -124,6 +133,8 @@ impl HttpError {
             | Self::UnknownParameter { .. }
             | Self::RepeatedParameter(_)
             | Self::BadFlag { .. }
+            | Self::BadFormat(_)
+            | Self::FormatElsewhere
             | Self::SuffixWithGene
             | Self::UuidWithSequence
             | Self::HalfAGene

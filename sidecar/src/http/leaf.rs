@@ -1,5 +1,6 @@
 //! The replies of Meituan's Leaf, for callers that were written against it.
 
+use http::HeaderMap;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use snowlease_core::id::shard;
@@ -20,15 +21,31 @@ pub enum Route<'a> {
     },
 }
 
-pub async fn answer(route: Route<'_>, service: &Service) -> Result<Response, HttpError> {
+pub async fn answer(route: Route<'_>, headers: &HeaderMap, service: &Service) -> Result<Response, HttpError> {
     let answer = async {
         match route {
-            Route::Snowflake => Ok(Style::Text.id(service.id().await?)),
-            Route::Segment { key } => Ok(Style::Text.one(service.list_values(key, BatchSize::ONE).await?)),
+            Route::Snowflake => Ok(bare(service.id().await?.to_string().into(), headers)),
+            Route::Segment { key } => {
+                let mut value = Vec::new();
+                service.list_values(key, BatchSize::ONE).await?.write_next(&mut value);
+                Ok(bare(value, headers))
+            }
             Route::Decode { query } => decode(query, service),
         }
     };
     answer.await.map_err(|error| HttpError::OnLeafRoute(Box::new(error)))
+}
+
+/// Leaf labels its digits as whatever the caller accepts, and Spring's `RestTemplate` reads a `Long` only from JSON. A caller
+/// that takes text too gets text, because JavaScript would round a JSON number.
+fn bare(value: Vec<u8>, headers: &HeaderMap) -> Response {
+    let takes_text = ["text/plain", "text/*", "*/*"].iter().any(|kind| reply::names(headers, kind));
+    let style = if takes_text || serde_json::from_slice::<u64>(&value).is_err() {
+        Style::Text
+    } else {
+        Style::asked_in(headers)
+    };
+    reply::whole(style.content_type(), value)
 }
 
 fn decode(query: &str, service: &Service) -> Result<Response, HttpError> {

@@ -2,6 +2,8 @@
 
 use std::num::NonZeroU32;
 
+use snowlease_core::id::text::Form;
+
 use super::error::HttpError;
 use crate::service::Routing;
 use crate::service::batch_size::Size;
@@ -18,6 +20,9 @@ impl Query {
         for (name, value) in pairs.into_iter().filter(|(name, _)| name != "_") {
             let name = name.trim().to_ascii_lowercase();
             if !known.contains(&name.as_str()) {
+                if name == "format" {
+                    return Err(HttpError::FormatElsewhere);
+                }
                 let takes = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
                 return Err(HttpError::UnknownParameter { name, takes });
             }
@@ -50,6 +55,10 @@ impl Query {
             (_, _, Some(_)) => Err(HttpError::SuffixWithGene),
             _ => Err(HttpError::HalfAGene),
         }
+    }
+
+    pub fn form(&self) -> Result<Option<Form>, HttpError> {
+        self.get("format").map(str::parse).transpose().map_err(HttpError::BadFormat)
     }
 
     pub fn uuid_version(&self, name: &str) -> Result<Version, HttpError> {

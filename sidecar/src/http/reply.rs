@@ -32,18 +32,20 @@ pub enum Style {
 /// What goes before the first value, between two, and after the last.
 struct Framing(&'static str, &'static str, &'static str);
 
+/// Whether the `Accept` header names this media type.
+#[inline]
+pub fn names(headers: &HeaderMap, media_type: &str) -> bool {
+    let mut kinds =
+        headers.get_all(ACCEPT).iter().flat_map(|value| value.as_bytes().split(|byte| b",;".contains(byte)));
+    kinds.any(|kind| kind.trim_ascii().eq_ignore_ascii_case(media_type.as_bytes()))
+}
+
 impl Style {
     pub fn asked_in(headers: &HeaderMap) -> Self {
-        let mut kinds =
-            headers.get_all(ACCEPT).iter().flat_map(|value| value.as_bytes().split(|byte| b",;".contains(byte)));
-        if kinds.any(|kind| kind.trim_ascii().eq_ignore_ascii_case(b"application/json")) {
-            Self::Json
-        } else {
-            Self::Text
-        }
+        if names(headers, "application/json") { Self::Json } else { Self::Text }
     }
 
-    fn content_type(self) -> HeaderValue {
+    pub fn content_type(self) -> HeaderValue {
         if self == Self::Json { JSON } else { TEXT }
     }
 

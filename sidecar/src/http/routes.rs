@@ -4,6 +4,7 @@ use http::{HeaderValue, Method, Request};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::{Body, Incoming};
 use percent_encoding::percent_decode_str;
+use snowlease_core::id::text::Form;
 use snowlease_core::sequence::Shape;
 
 use super::error::HttpError;
@@ -12,7 +13,8 @@ use super::reply::{self, Response, Style};
 use super::{WebPageCheck, leaf};
 use crate::service::batch_size::BatchSize;
 use crate::service::block::Block;
-use crate::service::{self, Service};
+use crate::service::listing::Listing;
+use crate::service::{Service, texts};
 
 /// No route reads a body, but clients send `{}` and the like with a POST.
 const MAX_BODY_BYTES: usize = 4 * 1024;
@@ -55,12 +57,12 @@ async fn route(request: Request<Incoming>, service: &Service) -> Result<Response
     let lowered: Vec<_> = given.iter().map(|segment| segment.trim().to_ascii_lowercase()).collect();
     match lowered.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["v1", "id"] => {
-            let routing = query(&["gene", "shards", "suffix"])?.routing()?;
-            Ok(style.one(service.list_ids(BatchSize::ONE, &routing).await?))
+            let query = query(&["gene", "shards", "suffix", "format"])?;
+            Ok(style.one(ids(BatchSize::ONE, &query, service).await?))
         }
         ["v1", "ids"] => {
-            let query = query(&["count", "gene", "shards", "suffix"])?;
-            Ok(style.many(service.list_ids(query.count()?.ok_or(HttpError::NoCount)?, &query.routing()?).await?))
+            let query = query(&["count", "gene", "shards", "suffix", "format"])?;
+            Ok(style.many(ids(query.count()?.ok_or(HttpError::NoCount)?, &query, service).await?))
         }
         ["v1", "uuid"] => {
             let query = query(&["version", "count"])?;
@@ -79,18 +81,35 @@ async fn route(request: Request<Incoming>, service: &Service) -> Result<Response
             Ok(reply::json(&serde_json::json!(block)))
         }
         ["v1", "decode", _] => {
-            let query = query(&["shards", "suffixed"])?;
+            let query = query(&["shards", "suffixed", "format"])?;
             let layout = service.layout()?;
-            Ok(reply::json(&service::describe(&given[2], query.flag("suffixed")?, query.shards()?, &layout)?))
+            Ok(reply::json(&texts::describe(
+                &given[2],
+                query.form()?,
+                query.flag("suffixed")?,
+                query.shards()?,
+                &layout,
+            )?))
         }
         ["v1", "status"] => Ok(reply::json(&serde_json::json!(service.status()))),
-        ["api", "snowflake", "get", _] => leaf::answer(leaf::Route::Snowflake, service).await,
-        ["api", "segment", "get", _] => leaf::answer(leaf::Route::Segment { key: given[3].trim() }, service).await,
+        ["api", "snowflake", "get", _] => leaf::answer(leaf::Route::Snowflake, &head.headers, service).await,
+        ["api", "segment", "get", _] => {
+            leaf::answer(leaf::Route::Segment { key: given[3].trim() }, &head.headers, service).await
+        }
         ["decodesnowflakeid"] => {
-            leaf::answer(leaf::Route::Decode { query: head.uri.query().unwrap_or_default() }, service).await
+            leaf::answer(leaf::Route::Decode { query: head.uri.query().unwrap_or_default() }, &head.headers, service)
+                .await
         }
         _ => Err(HttpError::NoRoute(head.uri.path().to_owned())),
     }
+}
+
+async fn ids(size: BatchSize, query: &Query, service: &Service) -> Result<Listing, HttpError> {
+    let routing = query.routing()?;
+    Ok(match query.form()? {
+        None | Some(Form::Decimal) => service.list_ids(size, &routing).await?,
+        Some(Form::Short(base)) => service.list_texts(size, &routing, base).await?,
+    })
 }
 
 async fn block(query: &Query, service: &Service) -> Result<Block, HttpError> {

@@ -51,6 +51,9 @@ impl Advise for ServiceError {
             Self::Shard(ShardError::SequenceNotLowest(_)) => {
                 Advice::lasting("gene-unsupported", "use a suffix instead")
             }
+            Self::Shard(ShardError::SuffixInBase(_)) => {
+                Advice::lasting("bad-parameter", "leave out the format, or use a gene in place of the suffix")
+            }
             Self::Decode(_) => {
                 Advice::lasting("bad-id", "pass an ID of this layout, with suffixed=true if it has a suffix")
             }

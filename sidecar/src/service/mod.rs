@@ -7,16 +7,16 @@ pub mod ids;
 pub mod listing;
 pub mod metrics;
 pub mod status;
+pub mod texts;
 pub mod uuids;
 
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use serde_json::Value;
 use snowlease_core::block::MOST_UUIDS;
 use snowlease_core::id::generator::{Request, Run};
 use snowlease_core::id::layout::Layout;
-use snowlease_core::id::shard::{self, Description, Gene, ShardKey};
+use snowlease_core::id::shard::{Gene, ShardKey};
 use snowlease_core::sequence::{Shape, Values};
 
 use crate::advice::Advise;
@@ -140,12 +140,4 @@ impl Service {
     pub fn count_refusal(&self, error: &impl Advise) {
         self.metrics.count_refusal(error.advice().code);
     }
-}
-
-/// Takes a snowflake or a UUID apart.
-pub fn describe(id: &str, suffixed: bool, shards: Option<NonZeroU32>, layout: &Layout) -> Result<Value, ServiceError> {
-    if let Some(uuid) = uuids::describe(id) {
-        return Ok(uuid);
-    }
-    Ok(serde_json::json!(Description::new(&shard::decode(id, suffixed, layout)?, shards, layout)))
 }

@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, Mutex};
 
-use snowlease_core::time::UnixMs;
 use uuid::fmt::Hyphenated;
 use uuid::{ContextV7, Timestamp, Uuid};
 
@@ -32,17 +31,4 @@ impl Uuids {
             out.extend_from_slice(uuid.hyphenated().encode_lower(&mut Uuid::encode_buffer()).as_bytes());
         })
     }
-}
-
-/// What a UUID says of itself, or `None` if `text` is not one.
-pub fn describe(text: &str) -> Option<serde_json::Value> {
-    let text = text.trim();
-    let uuid = Uuid::try_parse(text).ok().filter(|_| !text.bytes().all(|byte| byte.is_ascii_digit()))?;
-    let mut description = serde_json::json!({"id": uuid, "version": uuid.get_version_num()});
-    if let Some((seconds, nanos)) = uuid.get_timestamp().map(|time| time.to_unix()) {
-        let time = UnixMs(seconds.cast_signed().saturating_mul(1_000)) + i64::from(nanos / 1_000_000);
-        description["time"] = time.to_string().into();
-        description["timestampMs"] = time.0.into();
-    }
-    Some(description)
 }

@@ -40,3 +40,22 @@ async fn a_failure_on_leafs_routes_is_a_500_that_names_its_cause() -> Result<()>
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn a_number_on_leafs_routes_is_called_json_only_for_a_caller_that_takes_no_text() -> Result<()> {
+    let server = serve().await?;
+    let mut connection = server.socket().connect().await?;
+    for (route, accept, is_json) in [
+        ("/api/snowflake/get/a", "application/json, application/*+json", true),
+        ("/api/segment/get/odd", "application/json", true),
+        ("/api/segment/get/strict", "application/json", false),
+        ("/api/snowflake/get/a", "application/json, text/plain, */*", false),
+        ("/api/snowflake/get/a", "*/*", false),
+    ] {
+        let reply = connection.send("GET", route, &[("accept", accept)], "").await?;
+        assert_eq!(reply.headers["content-type"] == "application/json", is_json, "{route} for {accept}");
+    }
+    // Leaf ignores what it does not know, and its callers expect digits.
+    connection.get("/api/snowflake/get/a?format=base62").await?.ok()?.parse::<u64>()?;
+    Ok(())
+}
