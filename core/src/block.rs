@@ -10,6 +10,8 @@ use crate::time::UnixMs;
 pub const MOST_VALUES: u32 = 10_000_000;
 /// UUIDs do not form runs.
 pub const MOST_UUIDS: u32 = 1_000;
+/// Nor do the values of some formats.
+pub const MOST_LISTED_VALUES: i64 = 1_000;
 
 /// For values that carry a timestamp.
 pub const TIMESTAMPED_LIFE_MS: i64 = 100;

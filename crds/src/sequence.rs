@@ -54,6 +54,37 @@ fn serial_only_widens() -> Rule {
     )
 }
 
+/// A padded count, in the spellings that the core reads.
+const PADDED_COUNT: &str = "(?i)[{] *seq *: *0?[1-9][0-9]?d? *[}]";
+
+fn format_only_widens() -> Rule {
+    // By their plain paths, as the API server knows the longest text only of those, and estimates the cost from it.
+    let [old, new] = ["oldSelf.spec.format", "self.spec.format"];
+    let count = |format| format!("{format}.find('{PADDED_COUNT}')");
+    let is_padded = |format| format!("has({format}) && {format}.matches('{PADDED_COUNT}')");
+    let rest = |format| format!("{format}.replace({}, '{{}}')", count(format));
+    let width = |format| format!("int({}.find('[1-9][0-9]?'))", count(format));
+    let widens = [
+        is_padded(old),
+        is_padded(new),
+        format!("{} == {}", rest(new), rest(old)),
+        format!("{} >= {}", width(new), width(old)),
+    ];
+    once_pinned(
+        &format!("{} || !has(oldSelf.spec.scramble) && {}", unchanged("format"), widens.join(" && ")),
+        "spec.format cannot change once values were issued, because they could repeat; only the width in {seq:N} may \
+         grow, if there is no scramble",
+    )
+}
+
+fn scrambled_serial_keeps_its_digits() -> Rule {
+    let [old, new] = ["oldSelf", "self"].map(|object| optional(object, "serial.digits") + ".orValue(6)");
+    once_pinned(
+        &format!("!has(oldSelf.spec.scramble) || {old} == {new}"),
+        "spec.serial.digits cannot change once scrambled values were issued",
+    )
+}
+
 fn moves_only_with_a_floor(field: &str) -> Rule {
     let [old, new] = ["oldSelf", "self"].map(|object| optional(object, "floor") + ".orValue(0)");
     once_pinned(
@@ -87,6 +118,10 @@ fn moves_only_with_a_floor(field: &str) -> Rule {
     validation = pinned("offset"),
     validation = pinned("stride"),
     validation = serial_only_widens(),
+    validation = format_only_widens(),
+    validation = pinned("zone"),
+    validation = pinned("scramble.key"),
+    validation = scrambled_serial_keeps_its_digits(),
     validation = moves_only_with_a_floor("store.type"),
     validation = moves_only_with_a_floor("store.table"),
     validation = moves_only_with_a_floor("store.convention"),
@@ -108,7 +143,7 @@ pub struct IdSequenceStatus {
     pub key: String,
     /// Where the count is kept.
     pub store: String,
-    /// The first value that no sidecar has taken. For a database or Redis, a lower bound.
+    /// The first value that no sidecar has taken. For a database or Redis, a lower bound of its count.
     pub next: String,
     /// The count behind `next`. A floor for a lost count may not be lower.
     pub count: i64,

@@ -7,7 +7,7 @@ use clap::{Parser, Subcommand};
 
 use crate::cluster::Target;
 use crate::report::Format;
-use crate::{acknowledge, completion, decode, doctor, fence, forget, plan, range, status, whois};
+use crate::{acknowledge, completion, count, decode, doctor, fence, forget, plan, range, status, whois};
 
 /// Inspects, plans and repairs snowlease, which gives Kubernetes pods unique IDs.
 #[derive(Parser)]
@@ -33,6 +33,8 @@ enum Command {
     Decode(decode::Options),
     /// Give the range of IDs for a span of time
     Range(range::Options),
+    /// Turn a sequence's printed values back into counts, and give the floor above them
+    Count(count::Options),
     /// Check the install, the pools and the pods, with a remedy for each finding
     Doctor,
     /// Work out Helm values that are safe beside an old generator and across clusters
@@ -59,6 +61,7 @@ impl Cli {
             Command::Whois(options) => output.print(&whois::run(&target, options).await?),
             Command::Decode(options) => output.print(&decode::run(&target, options).await?),
             Command::Range(options) => output.print(&range::run(&target, options).await?),
+            Command::Count(options) => output.print(&count::run(&target, options).await?),
             Command::Doctor => output.print(&doctor::run(&target).await?),
             Command::Plan(options) => output.print(&plan::run(target.namespace.as_deref(), options)?),
             Command::Fence(options) => output.print(&fence::run(&target, options).await?),

@@ -6,6 +6,7 @@ mod clock;
 mod cluster;
 mod completion;
 mod consent;
+mod count;
 mod decode;
 mod doctor;
 mod fence;

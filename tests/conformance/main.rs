@@ -25,6 +25,7 @@ macro_rules! for_each_library {
             tests!($library:
                 schemes::every_scheme_is_served,
                 schemes::the_fake_serves_every_scheme_with_no_sidecar,
+                schemes::every_format_is_served,
                 schemes::a_refusal_has_its_code_and_uses_up_nothing,
                 schemes::many_threads_get_each_scheme_in_order,
                 schemes::a_sidecar_without_the_block_route_serves_every_scheme,

@@ -1,6 +1,7 @@
 //! What each call gives.
 
 use anyhow::{Context, Result};
+use serde_json::json;
 use snowlease_tests::draws::{time_of, worker_of};
 
 use crate::calls::check_no_repeat;
@@ -69,6 +70,50 @@ pub async fn every_scheme_is_served(library: Library) -> Result<()> {
     check_every_scheme(&mut driver).await?;
     check_serials_and_strides(&mut driver).await?;
     driver.finish().await
+}
+
+/// Runs `check` on a client of a sidecar whose sequence `orders` has this spec.
+async fn with_orders(
+    library: Library,
+    spec: serde_json::Value,
+    check: impl AsyncFnOnce(&mut Driver) -> Result<()>,
+) -> Result<()> {
+    let mut sidecar = Sidecar::new(&[])?;
+    sidecar.define_orders(spec.clone())?;
+    sidecar.server.launch().await?;
+    let mut driver = library.start(&sidecar.address).await?;
+    check(&mut driver).await.with_context(|| spec.to_string())?;
+    driver.finish().await
+}
+
+pub async fn every_format_is_served(library: Library) -> Result<()> {
+    // A list, a prefix that is empty, and a prefix before a count that outgrows its padding.
+    for (format, before, width, after) in
+        [("单{seq:8}\"\\", "单", 8, "\"\\"), ("{seq:9}", "", 9, ""), ("C{seq}", "C", 1, "")]
+    {
+        with_orders(library, json!({"format": format}), async |driver| {
+            let values = driver.draw(1, 300, "value:orders").await?.in_order()?;
+            assert_eq!(values[0], format!("{before}{:0width$}{after}", 1));
+            for value in values.into_iter().chain(driver.call("values:2000:orders").await?) {
+                let count: u64 = value.trim_start_matches(before).trim_end_matches(after).parse()?;
+                assert_eq!(value, format!("{before}{count:0width$}{after}"));
+            }
+            assert_eq!(driver.failure("number:orders").await?.kind_and_code(), ("refused", "wrong-sequence-shape"));
+            Ok(())
+        })
+        .await?;
+    }
+
+    let spec = json!({"format": "1{seq:7}", "scramble": {"key": "choose-your-own"}});
+    with_orders(library, spec, async |driver| {
+        let first = driver.draw(1, 3, "value:orders number:orders values:1:orders").await?.values()?;
+        assert_eq!(first, ["12190213", "18678773", "12198381"]);
+        let mut values = driver.draw(4, 500, "value:orders number:orders").await?.values()?;
+        values.extend(driver.call("values:2000:orders").await?);
+        assert!(values.len() == 4_000 && values.iter().all(|value| value.len() == 8), "{values:?}");
+        check_no_repeat(&values)
+    })
+    .await
 }
 
 pub async fn the_fake_serves_every_scheme_with_no_sidecar(library: Library) -> Result<()> {

@@ -85,6 +85,15 @@ spec:
                     minimum: 1.0
                     nullable: true
                     type: integer
+                  format:
+                    description: |-
+                      How values are printed, such as INV-{yyyy}/{seq:5}. {seq:5} is the count with 5 digits, and {seq} without padding.
+                      With a date, from yyyy or yy, MM, dd, HH, mm or the ISO week ww, the count restarts each period. Pinned by the
+                      first value, except that the width may grow if there is no scramble.
+                    maxLength: 100
+                    minLength: 1
+                    nullable: true
+                    type: string
                   key:
                     description: >-
                       The name for callers and for the store, such as order:id. Defaults to the
@@ -138,6 +147,22 @@ spec:
                     maxLength: 64
                     nullable: true
                     type: string
+                  scramble:
+                    description: |-
+                      Prints each count as another of the same width, so that values do not show how many were issued. Needs a format
+                      or serial with at least 6 digits. Pinned by the first value.
+                    nullable: true
+                    properties:
+                      key:
+                        description: >-
+                          Any text that outsiders cannot guess. Whoever may read this object or its
+                          IdCounter can see it.
+                        maxLength: 128
+                        minLength: 1
+                        type: string
+                    required:
+                    - key
+                    type: object
                   serial:
                     description: |-
                       Makes dated serials such as SO20261225000042, whose count restarts each period. Pinned by the first value,

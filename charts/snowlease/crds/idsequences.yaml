@@ -56,6 +56,15 @@ spec:
                 minimum: 1.0
                 nullable: true
                 type: integer
+              format:
+                description: |-
+                  How values are printed, such as INV-{yyyy}/{seq:5}. {seq:5} is the count with 5 digits, and {seq} without padding.
+                  With a date, from yyyy or yy, MM, dd, HH, mm or the ISO week ww, the count restarts each period. Pinned by the
+                  first value, except that the width may grow if there is no scramble.
+                maxLength: 100
+                minLength: 1
+                nullable: true
+                type: string
               key:
                 description: >-
                   The name for callers and for the store, such as order:id. Defaults to the
@@ -109,6 +118,22 @@ spec:
                 maxLength: 64
                 nullable: true
                 type: string
+              scramble:
+                description: |-
+                  Prints each count as another of the same width, so that values do not show how many were issued. Needs a format
+                  or serial with at least 6 digits. Pinned by the first value.
+                nullable: true
+                properties:
+                  key:
+                    description: >-
+                      Any text that outsiders cannot guess. Whoever may read this object or its
+                      IdCounter can see it.
+                    maxLength: 128
+                    minLength: 1
+                    type: string
+                required:
+                - key
+                type: object
               serial:
                 description: |-
                   Makes dated serials such as SO20261225000042, whose count restarts each period. Pinned by the first value,
@@ -330,7 +355,7 @@ spec:
                 default: ""
                 description: >-
                   The first value that no sidecar has taken. For a database or Redis, a lower
-                  bound.
+                  bound of its count.
                 type: string
               pinned:
                 default: false
@@ -358,6 +383,18 @@ spec:
             spec.serial cannot change once values were issued, because they could repeat;
             only its digits may grow
           rule: "!oldSelf.?status.?pinned.orValue(false) || oldSelf.?spec.?serial.hasValue() == self.?spec.?serial.hasValue() && oldSelf.?spec.?serial.?prefix.hasValue() == self.?spec.?serial.?prefix.hasValue() && (!oldSelf.?spec.?serial.?prefix.hasValue() || self.spec.serial.prefix == oldSelf.spec.serial.prefix) && oldSelf.?spec.?serial.?pattern.hasValue() == self.?spec.?serial.?pattern.hasValue() && (!oldSelf.?spec.?serial.?pattern.hasValue() || self.spec.serial.pattern == oldSelf.spec.serial.pattern) && oldSelf.?spec.?serial.?zone.hasValue() == self.?spec.?serial.?zone.hasValue() && (!oldSelf.?spec.?serial.?zone.hasValue() || self.spec.serial.zone == oldSelf.spec.serial.zone) && self.?spec.?serial.?digits.orValue(6) >= oldSelf.?spec.?serial.?digits.orValue(6)"
+        - message: >-
+            spec.format cannot change once values were issued, because they could repeat;
+            only the width in {seq:N} may grow, if there is no scramble
+          rule: "!oldSelf.?status.?pinned.orValue(false) || oldSelf.?spec.?format.hasValue() == self.?spec.?format.hasValue() && (!oldSelf.?spec.?format.hasValue() || self.spec.format == oldSelf.spec.format) || !has(oldSelf.spec.scramble) && has(oldSelf.spec.format) && oldSelf.spec.format.matches('(?i)[{] *seq *: *0?[1-9][0-9]?d? *[}]') && has(self.spec.format) && self.spec.format.matches('(?i)[{] *seq *: *0?[1-9][0-9]?d? *[}]') && self.spec.format.replace(self.spec.format.find('(?i)[{] *seq *: *0?[1-9][0-9]?d? *[}]'), '{}') == oldSelf.spec.format.replace(oldSelf.spec.format.find('(?i)[{] *seq *: *0?[1-9][0-9]?d? *[}]'), '{}') && int(self.spec.format.find('(?i)[{] *seq *: *0?[1-9][0-9]?d? *[}]').find('[1-9][0-9]?')) >= int(oldSelf.spec.format.find('(?i)[{] *seq *: *0?[1-9][0-9]?d? *[}]').find('[1-9][0-9]?'))"
+        - message: spec.zone cannot change once values were issued, because they could repeat
+          rule: "!oldSelf.?status.?pinned.orValue(false) || oldSelf.?spec.?zone.hasValue() == self.?spec.?zone.hasValue() && (!oldSelf.?spec.?zone.hasValue() || self.spec.zone == oldSelf.spec.zone)"
+        - message: >-
+            spec.scramble.key cannot change once values were issued, because they could
+            repeat
+          rule: "!oldSelf.?status.?pinned.orValue(false) || oldSelf.?spec.?scramble.?key.hasValue() == self.?spec.?scramble.?key.hasValue() && (!oldSelf.?spec.?scramble.?key.hasValue() || self.spec.scramble.key == oldSelf.spec.scramble.key)"
+        - message: spec.serial.digits cannot change once scrambled values were issued
+          rule: "!oldSelf.?status.?pinned.orValue(false) || !has(oldSelf.spec.scramble) || oldSelf.?spec.?serial.?digits.orValue(6) == self.?spec.?serial.?digits.orValue(6)"
         - message: >-
             spec.store.type cannot change once values were issued, unless the same edit
             raises spec.floor above all that other generators have issued

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::label::Label;
 use super::rules::Period;
-use super::serial::Label;
 use super::values::{Values, Want};
 use crate::block::Segment;
 use crate::clock::Reading;
@@ -68,7 +68,7 @@ impl Buffer {
     /// How long serials of this label stay true. It is 0 once the buffer has gone on to another period.
     pub fn period_left_ms(&self, label: &Arc<Label>, now: Reading) -> i64 {
         let same = self.period.as_ref().filter(|(period, _)| period.label == *label);
-        same.map_or(0, |(period, from)| period.lasts_ms - now.elapsed_ms_since(*from))
+        same.map_or(0, |(period, from)| period.lasts_ms.saturating_sub(now.elapsed_ms_since(*from)))
     }
 
     /// Serves a request whole, or uses up nothing.
@@ -92,7 +92,7 @@ impl Buffer {
         Some(values)
     }
 
-    fn label(&self) -> Option<&Arc<Label>> {
+    pub fn label(&self) -> Option<&Arc<Label>> {
         self.period.as_ref().map(|(period, _)| &period.label)
     }
 

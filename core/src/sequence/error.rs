@@ -29,6 +29,8 @@ pub enum SequenceError {
     NotIntegers,
     #[error("its values lie {0} apart, so no range of them is consecutive")]
     NotConsecutive(i64),
+    #[error("its format or scramble does not print neighbouring counts as consecutive integers")]
+    NoRanges,
     #[error("this pod is busy with {MAX_SEQUENCES} other sequences")]
     TooManySequences,
     #[error("{MAX_WAITERS} callers already wait for it")]
@@ -82,7 +84,7 @@ impl SequenceError {
             Self::Stopped { .. } => ErrorKind::Stopped,
             Self::Exhausted(Exhausted::Period { .. }) => ErrorKind::PeriodExhausted,
             Self::Exhausted(Exhausted::Max(_) | Exhausted::Calendar) => ErrorKind::Exhausted,
-            Self::NotIntegers | Self::NotConsecutive(_) => ErrorKind::WrongShape,
+            Self::NotIntegers | Self::NotConsecutive(_) | Self::NoRanges => ErrorKind::WrongShape,
             Self::TooManySequences | Self::TooManyWaiters => ErrorKind::Limit,
             Self::Store(_, error) if error.fault.is_lasting() => ErrorKind::Misconfigured,
             Self::Join(_) | Self::Unsteady | Self::OldDefinition => ErrorKind::Misconfigured,
@@ -126,13 +128,15 @@ impl SequenceError {
             Self::Unopened => "retry; if it lasts, check that the operator runs",
             Self::Stopped { .. } => "set the IdSequence's spec.floor above every value ever issued",
             Self::Exhausted(Exhausted::Period { .. }) => {
-                "ask for fewer, wait for the next period, or raise spec.serial.digits"
+                "ask for fewer, wait for the next period, or raise spec.serial.digits or the width in spec.format"
             }
-            Self::Exhausted(_) => "ask for fewer, raise spec.max, or move to another sequence",
+            Self::Exhausted(_) => {
+                "ask for fewer, raise spec.max or the width in spec.format, or move to another sequence"
+            }
             Self::NotIntegers => {
                 "draw it as text: with a client library's call for that, or from /v1/sequences/NAME/next"
             }
-            Self::NotConsecutive(_) => "use INCR, or /v1/sequences/NAME/next?count=N",
+            Self::NotConsecutive(_) | Self::NoRanges => "use INCR, or /v1/sequences/NAME/next?count=N",
             Self::TooManySequences => "retry, and check the names that callers ask for",
             Self::TooManyWaiters => "retry, or ask for batches",
             Self::Contended => "retry; if it lasts, raise the sequence's step",

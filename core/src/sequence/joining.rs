@@ -25,6 +25,10 @@ pub enum JoinError {
         "its table has no row for this key and its IdCounter was lost, so it is not known which values were issued"
     )]
     RowAndCounterLost,
+    #[error(
+        "it scrambles its values, but its store has already counted to {0}, and they could equal those issued so far"
+    )]
+    Scrambled(i64),
 }
 
 impl JoinError {
@@ -39,6 +43,10 @@ impl JoinError {
                  leap is meant, also for the old generator, set store.joins: false"
             }
             Self::RowAndCounterLost => "restore the row, or set spec.floor above every value ever issued",
+            Self::Scrambled(_) => {
+                "give it a key of its own; if nothing else draws from this one, and no earlier value looks like the \
+                 format's, set store.joins: false"
+            }
         }
     }
 }
@@ -61,6 +69,24 @@ pub struct Joining {
     first: Option<i64>,
     /// Whether a missing row must stay so, as the ceiling may lie below values that were issued.
     forbids_insertion: bool,
+    /// For a scrambled sequence, which must have its count to itself.
+    own_start: Option<OwnStart>,
+}
+
+/// Where a sequence's own pods may have put the count before its first value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct OwnStart {
+    start: i64,
+    floor: i64,
+    /// Each period has the start again, this far on.
+    capacity: i64,
+}
+
+impl OwnStart {
+    fn explains(self, live: i64) -> bool {
+        // A new row holds 0 or 1, and in some conventions that is the last value and not the next.
+        live <= 2 || live == self.floor || live % self.capacity == self.start
+    }
 }
 
 impl Joining {
@@ -80,7 +106,9 @@ impl Joining {
         let needs_count = terms.joins() || (rules.store.kind == StoreKind::Redis && floor > 0);
         let first = if needs_count { rules.room(floor, now).map_or(floor, |room| room.from) } else { floor };
         let pattern = terms.key_pattern.as_deref().map(Glob::of_pattern);
-        Self { needs_count, pattern, first: Some(first), forbids_insertion: false }
+        let capacity = rules.serial.as_ref().map_or(i64::MAX, |serial| serial.capacity());
+        let own_start = rules.is_scrambled().then_some(OwnStart { start: rules.start, floor, capacity });
+        Self { needs_count, pattern, first: Some(first), forbids_insertion: false, own_start }
     }
 
     pub fn judge(&self, sighting: &Sighting) -> Verdict {
@@ -94,6 +122,9 @@ impl Joining {
             (Some(_), Search::FoundNone) => return Verdict::Refuse(JoinError::NoMatch),
             (Some(_), Search::Found { highest }) => highest,
         };
+        if !sighting.is_absent && self.own_start.is_some_and(|own| !own.explains(live)) {
+            return Verdict::Refuse(JoinError::Scrambled(live));
+        }
         match self.first {
             Some(first) if first > live.saturating_mul(2).saturating_add(FLOOR_SLACK) => {
                 Verdict::Refuse(JoinError::FarAbove { first, live })

@@ -11,14 +11,21 @@ pub(super) fn check_pins(
     floor: Option<i64>,
     counter: &Counter,
 ) -> Result<(), Rejection> {
-    let keeps_serial = match (&rules.serial, &pinned.serial) {
-        (Some(new), Some(old)) => new.continues(old),
-        (new, old) => new == old,
+    let (new, old) = (rules.template(), pinned.template());
+    // Also between a format and none: 1{seq:3} prints the count 42 as the plain count 1042 was.
+    let keeps_format = new.zip(old).map_or(new == old, |(new, old)| new.continues(old));
+    let zones = rules.serial.as_ref().zip(pinned.serial.as_ref());
+    let (format, zone) = match (&counter.spec.terms.serial, &counter.spec.terms.format) {
+        (Some(_), _) => ("serial", "serial"),
+        (None, Some(_)) => ("format", "zone"),
+        (None, None) => ("serial or format", "zone"),
     };
     let kept = [
         ("stride", rules.stride == pinned.stride),
         ("offset", rules.offset == pinned.offset),
-        ("serial", keeps_serial),
+        ("scramble", new.and_then(|new| new.scramble) == old.and_then(|old| old.scramble)),
+        (format, keeps_format),
+        (zone, zones.is_none_or(|(new, old)| new.zone == old.zone)),
     ];
     if let Some((field, _)) = kept.into_iter().find(|(_, is_kept)| !is_kept) {
         return Err(Rejection::Pinned { field, counter: counter.name.clone() });

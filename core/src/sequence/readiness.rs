@@ -109,8 +109,12 @@ fn next_value(rules: &Rules, count: &Count, room: &Room, now: UnixMs) -> Result<
 /// It names no figure, so that it does not change with every fetch.
 fn warning(rules: &Rules, room: &Room) -> Option<String> {
     let all = (rules.max - rules.start) / rules.stride + 1;
-    let message = if rules.serial.is_some() {
-        "four fifths of this period's counts are used; raise spec.serial.digits, and spec.max if it is set"
+    let message = if rules.is_scrambled() {
+        "four fifths of its counts are used, and a scrambled width cannot grow; move to a new sequence with more digits"
+    } else if rules.serial.is_some() {
+        "four fifths of this period's counts are used; raise spec.serial.digits or the width in spec.format, and spec.max if it is set"
+    } else if rules.undated.is_some() {
+        "four fifths of its values are used; raise the width in spec.format, and spec.max if it is set"
     } else {
         "four fifths of its values are used; raise spec.max"
     };

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
-use super::serial::{Label, Serial};
+use super::label::Label;
+use super::serial::Serial;
 use super::store::Store;
+use super::template::Template;
 use crate::block::Segment;
 use crate::time::UnixMs;
 
@@ -20,7 +22,10 @@ pub struct Rules {
     pub step: i64,
     pub max_step: i64,
     pub strict: bool,
+    /// How values are printed, if that has a date.
     pub serial: Option<Serial>,
+    /// How values are printed, if that has no date and is more than their number.
+    pub undated: Option<Template>,
     pub store: Store,
     /// In values, if the spec gives it.
     pub headroom: Option<i64>,
@@ -54,6 +59,7 @@ impl Default for Rules {
             max_step: 10_000_000,
             strict: false,
             serial: None,
+            undated: None,
             store: Store::default(),
             headroom: None,
         }
@@ -71,17 +77,66 @@ impl Rules {
         self.step.saturating_mul(1 << doublings.min(40)).min(self.max_step)
     }
 
-    /// Whether a value's text is its number.
+    /// Whether a value's text is its number, as the store has it.
+    pub fn prints_values(&self, now: UnixMs) -> bool {
+        self.has_label_that(now, Label::prints_values)
+    }
+
+    /// Whether every value's text is an integer, though perhaps another than the store has.
     pub fn prints_integers(&self, now: UnixMs) -> bool {
-        let Some(serial) = &self.serial else { return true };
-        let period = serial.period_at(now).unwrap_or_default();
-        serial.label(period).is_some_and(|label| label.text == period.to_string())
+        self.has_label_that(now, Label::prints_integers)
+    }
+
+    /// Whether those integers lie as far apart as their counts.
+    pub fn prints_runs(&self, now: UnixMs) -> bool {
+        self.has_label_that(now, Label::prints_runs)
+    }
+
+    /// True as well of a sequence with no format.
+    fn has_label_that(&self, now: UnixMs, test: fn(&Label) -> bool) -> bool {
+        match &self.serial {
+            Some(serial) => serial.period_at(now).and_then(|period| serial.label(period)).is_some_and(|l| test(&l)),
+            None => self.undated_label().is_none_or(|label| test(&label)),
+        }
+    }
+
+    fn undated_label(&self) -> Option<Label> {
+        self.undated.as_ref().map(Label::undated)
+    }
+
+    pub(super) fn template(&self) -> Option<&Template> {
+        self.serial.as_ref().map(|serial| &serial.template).or(self.undated.as_ref())
+    }
+
+    pub fn is_scrambled(&self) -> bool {
+        self.template().is_some_and(|template| template.scramble.is_some())
+    }
+
+    /// The value that is printed as `text`, in the form that a floor has. `None` if none is printed so.
+    pub fn read(&self, text: &str) -> Option<i64> {
+        match &self.serial {
+            Some(serial) => serial.read(text),
+            None => Label::undated(self.template().unwrap_or(&Template::default())).read_count(text),
+        }
+    }
+
+    /// The lowest floor above `value`. After a period's last count, that is the next period's first.
+    pub fn floor_above(&self, value: i64) -> Option<i64> {
+        let above = value.checked_add(1).filter(|above| *above <= Self::MAX_VALUE)?;
+        match &self.serial {
+            Some(serial) if above % serial.capacity() == 0 => {
+                let end = serial.end_of(value / serial.capacity(), UnixMs(0))?;
+                Some(serial.period_at(end)? * serial.capacity() + 1)
+            }
+            _ => Some(above),
+        }
     }
 
     /// What is left of a count that stands at `next`. `now` is the API server's time.
     pub fn room(&self, next: i64, now: UnixMs) -> Result<Room, Exhausted> {
         let mut next = next.max(0);
-        let (mut base, mut last, mut period) = (0, self.max, None);
+        let (mut base, mut last) = (0, self.max);
+        let mut period = self.undated_label().map(|label| Period { label: Arc::new(label), lasts_ms: i64::MAX });
         if let Some(serial) = &self.serial {
             let current = serial.period_at(now).ok_or(Exhausted::Calendar)?;
             next = serial.widened(next, current);
@@ -112,6 +167,7 @@ pub struct Room {
     pub period: Option<Period>,
 }
 
+/// The time for which values have one label. A format with no date has one period, which never ends.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Period {
     pub label: Arc<Label>,
@@ -134,10 +190,10 @@ impl Room {
     /// What to tell a caller who wants more than is left.
     pub fn exhausted(&self) -> Exhausted {
         match &self.period {
-            None => Exhausted::Max(self.end - 1),
-            Some(Period { label, lasts_ms }) => {
-                Exhausted::Period { label: label.text.clone(), digits: label.digits, lasts_ms: *lasts_ms }
+            Some(Period { label, lasts_ms }) if label.period.is_some() => {
+                Exhausted::Period { label: label.outline(), digits: label.digits, lasts_ms: *lasts_ms }
             }
+            _ => Exhausted::Max(self.end - 1),
         }
     }
 
@@ -146,9 +202,7 @@ impl Room {
         match &self.period {
             _ if self.left < 1 => Err(self.exhausted()),
             None => Ok(self.first.to_string()),
-            Some(Period { label, .. }) => {
-                Ok(format!("{}{:02$}", label.text, label.count_of(self.first), label.digits as usize))
-            }
+            Some(Period { label, .. }) => Ok(label.print(self.first)),
         }
     }
 }

@@ -1,19 +1,17 @@
-//! Dated serials, such as `SO20261225000042`.
+//! Dated serials, such as `SO20261225000042`: the periods of a format that has a date.
 //!
-//! The pattern's finest field is the period, and every coarser field must be present, so no two periods print alike.
-//! A period is numbered by its local date, as in 20261225. An hour that daylight saving repeats is therefore one
-//! period, and its count runs on.
+//! The date's finest field is the period, and every coarser field must be present, so no two periods print alike.
+//! A period is numbered by its local date, as in 20261225, or by its ISO year and week, as in 202653. An hour that
+//! daylight saving repeats is therefore one period, and its count runs on.
 
-use std::fmt::Write;
+use jiff::civil::{DateTime, ISOWeekDate, Weekday};
+use jiff::{Span, Timestamp, tz::TimeZone};
 
-use jiff::{Span, Timestamp, civil::DateTime, tz::TimeZone};
-
+use super::label::Label;
+use super::template::{self, Field, Part, Template};
 use crate::time::UnixMs;
 
-/// A period's number and its count share one `i64`.
-const MAX_DIGITS: u32 = 18;
 const MAX_TEXT_BYTES: usize = 32;
-const FIELD_NAMES: [&str; 5] = ["year (yyyy)", "month (MM)", "day (dd)", "hour (HH)", "minute (mm)"];
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum SerialError {
@@ -29,79 +27,55 @@ pub enum SerialError {
     Text(&'static str),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Part {
-    ShortYear,
-    /// An index into [`FIELD_NAMES`].
-    Field(usize),
-    Separator(char),
-}
-
-/// What turns a number into a serial: the text before the count, and the count's width.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Label {
-    pub text: String,
-    pub digits: u32,
-}
-
-impl Label {
-    pub fn count_of(&self, value: i64) -> i64 {
-        value % 10_i64.pow(self.digits)
-    }
-
-    /// Whether the serial is `value` in decimal, and nothing else.
-    pub fn prints_number(&self, value: i64) -> bool {
-        self.text == (value / 10_i64.pow(self.digits)).to_string()
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Serial {
-    prefix: String,
-    parts: Vec<Part>,
-    zone: TimeZone,
+    pub(super) template: Template,
+    pub(super) zone: TimeZone,
+    /// How many of a value's last digits are its count.
     digits: u32,
-    /// How many of [`FIELD_NAMES`] make up a period's number.
-    fields: usize,
+    /// The length of a period.
+    unit: Field,
 }
 
 impl Serial {
     pub fn new(prefix: &str, pattern: &str, zone: &str, digits: i32) -> Result<Self, SerialError> {
-        let (prefix, pattern, zone) = (prefix.trim(), pattern.trim(), zone.trim());
+        let (prefix, pattern) = (prefix.trim(), pattern.trim());
         if prefix.len() > MAX_TEXT_BYTES || prefix.chars().any(|c| c.is_whitespace() || c.is_control()) {
             return Err(SerialError::Text("prefix"));
         }
         if pattern.len() > MAX_TEXT_BYTES {
             return Err(SerialError::Text("pattern"));
         }
-        let parts = parse(pattern)?;
-        let has = |field| parts.contains(&Part::Field(field)) || (field == 0 && parts.contains(&Part::ShortYear));
-        let fields = (0..FIELD_NAMES.len()).rfind(|&field| has(field)).unwrap_or(0) + 1;
-        if let Some(missing) = (0..fields).find(|&field| !has(field)) {
-            return Err(SerialError::Ambiguous { pattern: pattern.into(), missing: FIELD_NAMES[missing] });
+        let mut template = Template { before: prefix.chars().map(Part::Text).collect(), ..Template::default() };
+        for word in template::words(pattern) {
+            let unsupported = || SerialError::Part { pattern: pattern.into(), part: word.into() };
+            template.before.push(template::date_part(word).ok_or_else(unsupported)?);
         }
-        let most = MAX_DIGITS - 2 - 2 * fields as u32;
-        let digits = u32::try_from(digits)
-            .ok()
-            .filter(|d| (1..=most).contains(d))
-            .ok_or(SerialError::Digits { digits, most })?;
+        let lacks = |field: Field| SerialError::Ambiguous { pattern: pattern.into(), missing: field.name() };
+        let unit = template.period().ok_or_else(|| lacks(Field::Year))?;
+        if let Some(missing) = template.missing_field() {
+            return Err(lacks(missing));
+        }
+        let most = template.most_digits();
+        let width = u32::try_from(digits).ok().filter(|width| (1..=most).contains(width));
+        template.width = Some(width.ok_or(SerialError::Digits { digits, most })?);
+        Self::of(template, unit, zone)
+    }
+
+    /// `unit` is the template's period.
+    pub(super) fn of(template: Template, unit: Field, zone: &str) -> Result<Self, SerialError> {
         // The bundled database, so that the operator and every sidecar know the same zones.
         let zone = jiff::tz::TimeZoneDatabase::bundled()
-            .get(zone)
+            .get(zone.trim())
             .ok()
             .filter(|zone| !zone.is_unknown())
-            .ok_or_else(|| SerialError::Zone(zone.into()))?;
-        Ok(Self { prefix: prefix.into(), parts, zone, digits, fields })
+            .ok_or_else(|| SerialError::Zone(zone.trim().into()))?;
+        Ok(Self { digits: template.width.unwrap_or(template.most_digits()), template, zone, unit })
     }
 
     /// One more than the highest count of a period.
     pub fn capacity(&self) -> i64 {
         10_i64.pow(self.digits)
-    }
-
-    /// Whether it prints as `earlier` does, with at least as many digits. Serials of two widths are never equal.
-    pub fn continues(&self, earlier: &Self) -> bool {
-        self.digits >= earlier.digits && *earlier == Self { digits: earlier.digits, ..self.clone() }
     }
 
     /// A count that was last moved in `period` under fewer digits, at this width. Any other count is returned as it is.
@@ -113,74 +87,87 @@ impl Serial {
 
     pub fn period_at(&self, time: UnixMs) -> Option<i64> {
         let local = self.zone.to_datetime(Timestamp::from_millisecond(time.0).ok()?);
-        let below_year = [local.month(), local.day(), local.hour(), local.minute()];
-        Some(below_year[..self.fields - 1].iter().fold(local.year().into(), |n, &field| n * 100 + i64::from(field)))
+        Some(self.number(|field| self.field_of(local, field)))
     }
 
     /// The label of `period`, unless the number is not a date that the pattern can print unmistakably.
     pub fn label(&self, period: i64) -> Option<Label> {
         let start = self.start_of(period)?;
-        let below_year = [start.month(), start.day(), start.hour(), start.minute()];
-        let mut text = self.prefix.clone();
-        for part in &self.parts {
-            match *part {
-                Part::ShortYear if !(2000..2100).contains(&start.year()) => return None,
-                Part::ShortYear => write!(text, "{:02}", start.year() % 100),
-                Part::Field(0) => write!(text, "{:04}", start.year()),
-                Part::Field(field) => write!(text, "{:02}", below_year[field - 1]),
-                Part::Separator(separator) => text.write_char(separator),
-            }
-            .ok()?;
+        let has_short_year = self.template.parts().any(|part| part == Part::ShortYear);
+        if has_short_year && !(2000..2100).contains(&self.field_of(start, Field::Year)) {
+            return None;
         }
-        Some(Label { text, digits: self.digits })
+        Some(Label::new(&self.template, Some(period), |field| self.field_of(start, field)))
     }
 
     /// When the zone's clocks next pass the end of `period`.
     pub fn end_of(&self, period: i64, now: UnixMs) -> Option<UnixMs> {
         let one = Span::new();
-        let length = [one.years(1), one.months(1), one.days(1), one.hours(1), one.minutes(1)][self.fields - 1];
+        let length = match self.unit {
+            Field::Year => one.years(1),
+            Field::Month => one.months(1),
+            Field::Week => one.weeks(1),
+            Field::Day => one.days(1),
+            Field::Hour => one.hours(1),
+            Field::Minute => one.minutes(1),
+        };
         let end = self.zone.to_ambiguous_timestamp(self.start_of(period)?.checked_add(length).ok()?);
         let first = end.compatible().ok()?.as_millisecond();
         Some(UnixMs(if first > now.0 { first } else { end.later().ok()?.as_millisecond() }))
     }
 
+    /// The value that is printed as `text`.
+    pub(super) fn read(&self, text: &str) -> Option<i64> {
+        // The parts before the count have their places from the front, and the others from the back.
+        let Template { before, after, .. } = &self.template;
+        let after_begins = text.len().checked_sub(after.iter().map(|part| part.length()).sum())?;
+        let mut date = [0; Field::Week as usize + 1];
+        for (parts, mut place) in [(before, 0), (after, after_begins)] {
+            for &part in parts {
+                let printed = text.get(place..place + part.length())?;
+                place += part.length();
+                if let Some(field) = part.field() {
+                    let century = if part == Part::ShortYear { 2000 } else { 0 };
+                    date[field as usize] = century + printed.parse::<i64>().ok()?;
+                }
+            }
+        }
+        // The label then checks all else, such as the text and a field that is there twice.
+        let period = self.number(|field| date[field as usize]);
+        let count = self.label(period)?.read_count(text)?;
+        Some(period * self.capacity() + count)
+    }
+
+    fn number(&self, date: impl Fn(Field) -> i64) -> i64 {
+        self.unit.with_coarser().iter().fold(0, |number, &field| number * 100 + date(field))
+    }
+
+    fn field_of(&self, time: DateTime, field: Field) -> i64 {
+        match field {
+            // Around New Year, a week's year is not that of all its days.
+            Field::Year if self.unit == Field::Week => time.iso_week_date().year().into(),
+            Field::Year => time.year().into(),
+            Field::Month => time.month().into(),
+            Field::Week => time.iso_week_date().week().into(),
+            Field::Day => time.day().into(),
+            Field::Hour => time.hour().into(),
+            Field::Minute => time.minute().into(),
+        }
+    }
+
     fn start_of(&self, mut period: i64) -> Option<DateTime> {
         let mut below_year = [1, 1, 0, 0];
-        for field in below_year[..self.fields - 1].iter_mut().rev() {
+        for field in below_year[..self.unit.with_coarser().len() - 1].iter_mut().rev() {
             *field = (period % 100) as i8;
             period /= 100;
         }
-        let [month, day, hour, minute] = below_year;
         let year = i16::try_from(period).ok().filter(|year| *year >= 1970)?;
+        if self.unit == Field::Week {
+            return Some(ISOWeekDate::new(year, below_year[0], Weekday::Monday).ok()?.date().into());
+        }
+        let [month, day, hour, minute] = below_year;
         DateTime::new(year, month, day, hour, minute, 0, 0).ok()
     }
-}
-
-/// Reads the spellings of Java, JavaScript and strftime. `YYYY` and `DD` mean what their writers intend, the calendar
-/// year and the day of the month, and not Java's week-based year and day of the year.
-fn parse(pattern: &str) -> Result<Vec<Part>, SerialError> {
-    let mut parts = Vec::new();
-    let mut rest = pattern;
-    while let Some(first) = rest.chars().next() {
-        let length = match first {
-            '%' => rest.chars().take(2).map(char::len_utf8).sum(),
-            '-' | '_' | '.' | '/' | ':' => 1,
-            _ => rest.len() - rest.trim_start_matches(first).len(),
-        };
-        let (part, after) = rest.split_at(length);
-        parts.push(match part {
-            "yy" | "YY" | "%y" => Part::ShortYear,
-            "yyyy" | "YYYY" | "uuuu" | "%Y" => Part::Field(0),
-            "MM" | "%m" => Part::Field(1),
-            "dd" | "DD" | "%d" => Part::Field(2),
-            "HH" | "%H" => Part::Field(3),
-            "mm" | "%M" => Part::Field(4),
-            "-" | "_" | "." | "/" | ":" => Part::Separator(first),
-            _ => return Err(SerialError::Part { pattern: pattern.into(), part: part.into() }),
-        });
-        rest = after;
-    }
-    Ok(parts)
 }
 
 #[cfg(test)]
@@ -260,7 +247,7 @@ mod tests {
             if let Ok(serial) = Serial::new("", &pattern, "UTC", 4) {
                 prop_assert!(serial.label(serial.period_at(at("2026-12-25T00:00:00Z")).unwrap()).is_some());
                 prop_assert!(serial.label(period).is_some() || serial.end_of(period, UnixMs(0)).is_none()
-                    || serial.parts.contains(&Part::ShortYear));
+                    || serial.template.before.contains(&Part::ShortYear));
             }
         }
 

@@ -5,6 +5,7 @@ use super::serial::{Serial, SerialError};
 use super::store::Share;
 use super::stored::{Mode, SequenceSpec, SerialSpec, StoreKind};
 use super::table::TableError;
+use super::template::{FormatError, Template};
 
 /// The longest name of an object, so that every name can be a key.
 pub const MAX_KEY_BYTES: usize = 253;
@@ -24,8 +25,14 @@ pub enum InvalidSequence {
          shares, or use start for the first value"
     )]
     NoStride,
-    #[error("floor is {0}, but a dated serial's floor is a date's digits and a count, as in 20261225004300")]
+    #[error(
+        "floor is {0}, but a dated serial's floor is a date's digits and a count, as in 20261225004300; `kubectl snowlease count` works it out"
+    )]
     UndatedFloor(i64),
+    #[error(
+        "floor is {0}, which is more than the format's width holds; give the count alone, which `kubectl snowlease count` works out"
+    )]
+    WideFloor(i64),
     #[error("floor is {0}, whose date is in the future; give one of the current period")]
     FutureFloor(i64),
     #[error("store.secret must be the name of the Secret that holds the url of {0:?}")]
@@ -38,6 +45,8 @@ pub enum InvalidSequence {
     Table(#[from] TableError),
     #[error(transparent)]
     Serial(#[from] SerialError),
+    #[error(transparent)]
+    Format(#[from] FormatError),
 }
 
 pub fn check_key(key: &str) -> Result<(), InvalidSequence> {
@@ -57,8 +66,9 @@ impl SequenceSpec {
     }
 
     pub fn resolve(&self) -> Result<Rules, InvalidSequence> {
-        let serial = self.serial.as_ref().map(SerialSpec::resolve).transpose()?;
-        let capacity = serial.as_ref().map_or(Rules::MAX_VALUE + 1, Serial::capacity);
+        let (serial, undated) = self.resolve_format()?;
+        let by_width = undated.as_ref().and_then(|template| template.width).map(|width| 10_i64.pow(width));
+        let capacity = serial.as_ref().map(Serial::capacity).or(by_width).unwrap_or(Rules::MAX_VALUE + 1);
         let max = within("max", self.max.unwrap_or(capacity - 1), 1, capacity - 1)?;
         let start = within("start", self.start.unwrap_or(1), 1, max)?;
         let stride = within("stride", self.stride.unwrap_or(1), 1, Rules::MAX_STRIDE)?;
@@ -79,13 +89,58 @@ impl SequenceSpec {
             if serial.as_ref().is_some_and(|serial| serial.label(floor / capacity).is_none()) {
                 return Err(InvalidSequence::UndatedFloor(floor));
             }
+            // Most likely a whole printed value, and it would use up the count for good.
+            if serial.is_none() && floor > capacity {
+                return Err(InvalidSequence::WideFloor(floor));
+            }
         }
 
         let store = self.store.clone().unwrap_or_default();
         let headroom = store.headroom.map(|given| within("store.headroom", given, 1, Rules::MAX_STEP)).transpose()?;
         let store = self.resolve_store(Share { stride, offset })?;
         let strict = self.mode == Some(Mode::Strict);
-        Ok(Rules { start, max, offset, stride, step, max_step, strict, serial, store, headroom })
+        let rules = Rules { start, max, offset, stride, step, max_step, strict, serial, undated, store, headroom };
+        self.check_scramble(&rules)?;
+        Ok(rules)
+    }
+
+    /// The format, in the first place if it has a date and else in the second.
+    fn resolve_format(&self) -> Result<(Option<Serial>, Option<Template>), InvalidSequence> {
+        let serial = self.serial.as_ref().map(SerialSpec::resolve).transpose()?;
+        let mut template = match (&serial, &self.format) {
+            (Some(_), Some(_)) => return Err(FormatError::WithSerial.into()),
+            (Some(serial), None) => serial.template.clone(),
+            (None, Some(format)) => Template::parse(format)?,
+            (None, None) => Template::default(),
+        };
+        if let Some(scramble) = &self.scramble {
+            template = template.scrambled(&scramble.key)?;
+        }
+        let has_dated_keys = self.key_pattern.as_ref().is_some_and(|pattern| pattern.contains('{'));
+        let has_dated_format = self.format.is_some() && template.period().is_some();
+        if self.zone.is_some() && !has_dated_format && !has_dated_keys {
+            return Err(FormatError::IdleZone.into());
+        }
+        Ok(match (serial, template.period()) {
+            (Some(mut serial), _) => {
+                serial.template = template;
+                (Some(serial), None)
+            }
+            (None, Some(unit)) => (Some(Serial::of(template, unit, self.zone.as_deref().unwrap_or("UTC"))?), None),
+            // A bare {seq} is no format at all.
+            (None, None) => (None, Some(template).filter(|template| *template != Template::default())),
+        })
+    }
+
+    /// A stride and a joined store both leave some counts to others, who print them in their own way.
+    fn check_scramble(&self, rules: &Rules) -> Result<(), FormatError> {
+        if !rules.is_scrambled() {
+            return Ok(());
+        }
+        if rules.stride > 1 {
+            return Err(FormatError::ScrambleStride);
+        }
+        if self.joins() { Err(FormatError::ScrambleJoins) } else { Ok(()) }
     }
 }
 

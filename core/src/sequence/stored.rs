@@ -55,6 +55,16 @@ pub struct SequenceSpec {
     /// except that digits may grow.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub serial: Option<SerialSpec>,
+    /// How values are printed, such as INV-{yyyy}/{seq:5}. {seq:5} is the count with 5 digits, and {seq} without padding.
+    /// With a date, from yyyy or yy, MM, dd, HH, mm or the ISO week ww, the count restarts each period. Pinned by the
+    /// first value, except that the width may grow if there is no scramble.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 100))]
+    pub format: Option<String>,
+    /// Prints each count as another of the same width, so that values do not show how many were issued. Needs a format
+    /// or serial with at least 6 digits. Pinned by the first value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scramble: Option<ScrambleSpec>,
     /// The IANA time zone of the date in format or keyPattern, such as Asia/Shanghai. Defaults to UTC. Pinned by the
     /// first value.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -75,6 +85,13 @@ pub struct SequenceSpec {
 pub enum Mode {
     Segments,
     Strict,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ScrambleSpec {
+    /// Any text that outsiders cannot guess. Whoever may read this object or its IdCounter can see it.
+    #[schemars(length(min = 1, max = 128))]
+    pub key: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
-use super::serial::Label;
+use super::label::Label;
 use crate::block::Segment;
 
 /// What a caller's protocol can carry. A request that the sequence cannot meet is refused and uses up nothing.
@@ -40,9 +40,23 @@ pub struct Values {
 }
 
 impl Values {
-    /// How to print these values, if they are dated serials.
+    /// How to print these values, if they have a format.
     pub fn label(&self) -> Option<&Arc<Label>> {
         self.label.as_ref()
+    }
+
+    /// Each value as the integer that it is printed as. They must have been asked for as integers.
+    #[inline]
+    pub fn integers(mut self) -> impl Iterator<Item = i64> {
+        let label = self.label.take();
+        self.map(move |value| label.as_ref().map_or(value, |label| label.integer(value)))
+    }
+
+    /// The last of [`Self::integers`].
+    #[inline]
+    pub fn last_integer(mut self) -> Option<i64> {
+        let label = self.label.take();
+        self.last().map(|value| label.map_or(value, |label| label.integer(value)))
     }
 
     pub fn segments(&self) -> impl Iterator<Item = Segment> {

@@ -1,11 +1,9 @@
 //! Values that a client library holds for a short time. `snowlease_core::block` sets their limits.
 
-use std::sync::Arc;
-
 use serde::Serialize;
 use snowlease_core::block::{self, Segment};
 use snowlease_core::id::generator::Run;
-use snowlease_core::sequence::{Label, Values};
+use snowlease_core::sequence::Values;
 
 use super::listing::Listing;
 
@@ -63,19 +61,21 @@ impl Block {
     }
 
     pub fn of_values(values: &Values, life_ms: i64) -> Self {
-        // A serial that prints as its number is sent as that number, so that clients can give it as one.
-        let is_text = |label: &&Arc<Label>| values.segments().any(|segment| !label.prints_number(segment.first));
-        let label = values.label().filter(is_text);
-        let shown = |segment: Segment| Segment {
-            first: label.map_or(segment.first, |label| label.count_of(segment.first)),
-            ..segment
+        let runs = |shown: &dyn Fn(i64) -> i64| {
+            Contents::of(values.segments().map(|segment| Segment { first: shown(segment.first), ..segment }))
         };
-        Self {
-            valid_ms: life_ms,
-            dated: values.label().is_some(),
-            padding: label.map(|label| Padding { prefix: label.text.clone(), digits: label.digits }),
-            contents: Contents::of(values.segments().map(shown)),
-        }
+        let (padding, contents) = match values.label() {
+            None => (None, Contents::of(values.segments())),
+            // Clients give no value as a number if its block has a prefix.
+            Some(label) if label.prints_runs() => (None, runs(&|value| label.integer(value))),
+            Some(label) if !label.needs_list() => (
+                Some(Padding { prefix: label.text.clone(), digits: label.width }),
+                runs(&|value| label.count_of(value)),
+            ),
+            Some(label) => (None, Contents::Values(values.clone().map(|value| label.print(value)).collect())),
+        };
+        let dated = values.label().is_some_and(|label| label.period.is_some());
+        Self { valid_ms: life_ms, dated, padding, contents }
     }
 
     fn timestamped(contents: Contents) -> Self {

@@ -12,8 +12,9 @@ type WriteNext = Box<dyn FnMut(&mut Vec<u8>) + Send>;
 
 pub struct Listing {
     left: usize,
-    /// What every value begins with: a dated serial's prefix and date. It is the only text that a user chooses.
-    label: String,
+    /// What every value of a format begins and ends with. It is the only text that a user chooses.
+    before: String,
+    after: String,
     /// The length of all that `write_next` writes.
     unlabelled_len: usize,
     write_next: WriteNext,
@@ -22,7 +23,8 @@ pub struct Listing {
 impl Listing {
     /// `write_next` appends one value each time, `text_len` bytes in all, with no line end and nothing that JSON escapes.
     pub fn new(count: usize, text_len: usize, write_next: impl FnMut(&mut Vec<u8>) + Send + 'static) -> Self {
-        Self { left: count, label: String::new(), unlabelled_len: text_len, write_next: Box::new(write_next) }
+        let (before, after) = Default::default();
+        Self { left: count, before, after, unlabelled_len: text_len, write_next: Box::new(write_next) }
     }
 
     pub fn of_ids(runs: Vec<Run>, suffix: Option<Suffix>) -> Self {
@@ -39,28 +41,22 @@ impl Listing {
 
     pub fn of_values(mut values: Values) -> Self {
         let count = values.len();
-        if let Some(label) = values.label().cloned() {
-            let (text, width) = (label.text.clone(), label.digits as usize);
-            let counts = Self::new(count, count * width, move |out| {
-                let _infallible = write!(out, "{:0width$}", label.count_of(values.next().unwrap_or_default()));
+        let Some(label) = values.label().cloned() else {
+            return Self::new(count, length_of(&values, digits), move |out| {
+                out.extend_from_slice(itoa::Buffer::new().format(values.next().unwrap_or_default()).as_bytes());
             });
-            return Self { label: text, ..counts };
-        }
-        // Values ascend, so if the first is as long as the last, all are.
-        let text_len = match (values.clone().next().map(digits), values.clone().last().map(digits)) {
-            (Some(first), Some(last)) if first == last => first * count,
-            _ => values.clone().map(digits).sum(),
         };
-        Self::new(count, text_len, move |out| {
-            out.extend_from_slice(itoa::Buffer::new().format(values.next().unwrap_or_default()).as_bytes());
-        })
+        let text_len = length_of(&values, |value| digits(label.count_of(value)).max(label.width as usize));
+        let (before, after) = (label.text.clone(), label.after.clone());
+        let counts = Self::new(count, text_len, move |out| label.write_count(values.next().unwrap_or_default(), out));
+        Self { before, after, ..counts }
     }
 
     /// Makes each value fit to stand between the quotes of a JSON string.
     pub fn escape_for_json(&mut self) {
-        if !self.label.is_empty() {
-            let quoted = serde_json::Value::from(self.label.as_str()).to_string();
-            self.label = quoted[1..quoted.len() - 1].to_owned();
+        for text in [&mut self.before, &mut self.after].into_iter().filter(|text| !text.is_empty()) {
+            let quoted = serde_json::Value::from(text.as_str()).to_string();
+            *text = quoted[1..quoted.len() - 1].to_owned();
         }
     }
 
@@ -71,7 +67,7 @@ impl Listing {
 
     /// The length of all the values together, without anything between them. Ask before any is written.
     pub fn text_len(&self) -> usize {
-        self.left * self.label.len() + self.unlabelled_len
+        self.left * (self.before.len() + self.after.len()) + self.unlabelled_len
     }
 
     /// Appends the next value, if there is one.
@@ -79,9 +75,18 @@ impl Listing {
     pub fn write_next(&mut self, out: &mut Vec<u8>) {
         if let Some(left) = self.left.checked_sub(1) {
             self.left = left;
-            out.extend_from_slice(self.label.as_bytes());
+            out.extend_from_slice(self.before.as_bytes());
             (self.write_next)(out);
+            out.extend_from_slice(self.after.as_bytes());
         }
+    }
+}
+
+fn length_of(values: &Values, length: impl Fn(i64) -> usize) -> usize {
+    // Values ascend, so if the first is as long as the last, all are.
+    match (values.clone().next().map(&length), values.clone().last().map(&length)) {
+        (Some(first), Some(last)) if first == last => first * values.len(),
+        _ => values.clone().map(length).sum(),
     }
 }
 

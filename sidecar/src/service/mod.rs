@@ -91,13 +91,13 @@ impl Service {
     /// Takes consecutive integers from a sequence, and gives the last, which stands for all.
     #[inline]
     pub async fn last_of_range(&self, key: &str, size: BatchSize) -> Result<i64, ServiceError> {
-        Ok(self.values(key, size, Shape::Consecutive).await?.last().unwrap_or_default())
+        Ok(self.values(key, size, Shape::Consecutive).await?.last_integer().unwrap_or_default())
     }
 
     /// Integers from a sequence, only if all of them can be had without waiting.
     #[inline]
-    pub fn integers_in_hand(&self, key: &str, size: BatchSize) -> Option<Values> {
-        self.sequences.try_next(key, size.get(), Shape::Integers)?.ok()
+    pub fn integers_in_hand(&self, key: &str, size: BatchSize) -> Option<impl Iterator<Item = i64> + use<>> {
+        self.sequences.try_next(key, size.get(), Shape::Integers)?.ok().map(Values::integers)
     }
 
     #[inline]

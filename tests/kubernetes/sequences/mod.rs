@@ -3,6 +3,7 @@
 mod controller;
 mod counts;
 mod first_call;
+mod formats;
 mod load;
 mod moves;
 mod reach;

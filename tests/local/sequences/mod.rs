@@ -2,6 +2,8 @@
 
 mod counting;
 mod forgetting;
+mod formats;
+mod gapless;
 mod gaps;
 mod guest;
 mod logins;

@@ -7,11 +7,11 @@ use snowlease_tests::stores::{Kind, Store};
 
 use super::{ask, check_problem, define, mount, prepared, restart, start_store};
 
-fn set(clock: &FakeClock, time: &str) -> Result<()> {
+pub fn set(clock: &FakeClock, time: &str) -> Result<()> {
     clock.set_offset_ms(time.parse::<jiff::Timestamp>()?.as_millisecond() - now_ms())
 }
 
-async fn serve_at(time: &str, spec: Value, store: Option<&Store>) -> Result<(Server, FakeClock)> {
+pub async fn serve_at(time: &str, spec: Value, store: Option<&Store>) -> Result<(Server, FakeClock)> {
     let (mut server, clock) = (prepared(json!({"orders": spec}))?, FakeClock::new()?);
     set(&clock, time)?;
     server.environment.extend(clock.environment().into_iter().map(|(name, value)| (name.into(), value)));
@@ -22,7 +22,7 @@ async fn serve_at(time: &str, spec: Value, store: Option<&Store>) -> Result<(Ser
     Ok((server, clock))
 }
 
-async fn serial(server: &Server) -> Result<String> {
+pub async fn serial(server: &Server) -> Result<String> {
     Ok(ask(server, "orders", 1).await?.ok()?.trim_end().into())
 }
 

@@ -26,6 +26,7 @@ pub struct Snapshot {
     pub time: UnixMs,
     pub sent: Sent,
     prints_integers: bool,
+    prints_runs: bool,
 }
 
 impl Snapshot {
@@ -50,6 +51,7 @@ impl Snapshot {
             version: counter.version,
             joining,
             prints_integers: rules.prints_integers(time),
+            prints_runs: rules.prints_runs(time),
             rules,
             count,
             time,
@@ -85,6 +87,7 @@ impl Snapshot {
         match want.shape {
             Shape::Integers | Shape::Consecutive if !self.prints_integers => Err(SequenceError::NotIntegers),
             _ if want.is_unbroken() && self.rules.stride > 1 => Err(SequenceError::NotConsecutive(self.rules.stride)),
+            _ if want.is_unbroken() && !self.prints_runs => Err(SequenceError::NoRanges),
             _ => Ok(()),
         }
     }

@@ -10,6 +10,8 @@ impl<C: Caller> Lane<C> {
     /// A block never waits for more than is in hand, so a client's wish cannot make a fetch larger.
     pub fn block_count(&self, wanted: i64, now: Reading) -> i64 {
         let held = if self.buffer.has_expired(now) { 0 } else { self.buffer.held() };
+        let is_listed = self.buffer.label().is_some_and(|label| label.needs_list());
+        let wanted = if is_listed { wanted.min(block::MOST_LISTED_VALUES) } else { wanted };
         wanted.min(held).min(block::share_of(self.left_in_count.saturating_add(held))).max(1)
     }
 
