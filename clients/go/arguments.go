@@ -54,12 +54,24 @@ func parseSequenceKey(key string) (string, error) {
 	return key, nil
 }
 
-func parseID(id any) (string, error) {
+// parseID turns a short text into decimal, which an older sidecar reads too.
+func parseID(id any, options decodeOptions) (string, error) {
 	text := textOf(id)
 	if text == "" || len(text) > longestID {
 		return "", badID(id)
 	}
-	return text, nil
+	format := options.format
+	if found, fits := formatOf(text); fits && format == nil && !isDigits(text) {
+		format = &found
+	}
+	if format == nil {
+		return text, nil
+	}
+	if options.suffixed {
+		return "", badRequest("bad-id", fmt.Sprintf("an ID in %v never has a suffix", *format), "leave out Suffixed")
+	}
+	number, err := format.Parse(text)
+	return strconv.FormatInt(number, 10), err
 }
 
 func badID(id any) *Problem {

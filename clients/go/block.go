@@ -93,8 +93,8 @@ func (v value) text() string {
 }
 
 func (v value) isNumber() bool {
-	if v.block.texts != nil {
-		return isNumber(v.text())
+	if v.block.texts != nil || v.block.digits > 0 {
+		return v.block.prefix == "" && isNumber(v.text())
 	}
 	return v.block.prefix == ""
 }

@@ -87,3 +87,14 @@ func TestNoBlockOutlivesTheWaitForAFloor(t *testing.T) {
 	parsed := must(parseBlock([]byte(`{"validMs":9223372036854775807,"values":["1"]}`), 1, isNumber))
 	wantEqual(t, parsed.life, longestLife)
 }
+
+func TestAPaddedValueIsNoNumberInARunOrAList(t *testing.T) {
+	for _, body := range []string{
+		`{"validMs":1,"prefix":"","digits":6,"runs":[{"first":"42","count":1,"stride":1}]}`,
+		`{"validMs":1,"values":["000042"]}`,
+	} {
+		held := must(parseBlock([]byte(body), 1, isWord))
+		wantProblem(t, held.serve(oneNumber).err, ErrRefused, codeWrongShape)
+		wantEqual(t, held.serve(oneValue).one.text(), "000042")
+	}
+}

@@ -35,7 +35,7 @@ func newClient(settings settings, clock clock) *Client {
 		ids:       newLane(to, snowflakes, clock),
 		uuids4:    newLane(to, uuidScheme(UUIDv4), clock),
 		uuids7:    newLane(to, uuidScheme(UUIDv7), clock),
-		sequences: &sequenceLanes{sidecar: to, clock: clock, byKey: map[string]*lane{}},
+		sequences: &sequenceLanes{sidecar: to.forSequences(), clock: clock, byKey: map[string]*lane{}},
 	}
 }
 

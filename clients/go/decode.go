@@ -26,6 +26,8 @@ type Decoded struct {
 	Shard int `json:"shard"`
 	// Version is a UUID's.
 	Version UUIDVersion `json:"version"`
+	// Note is the sidecar's warning that digits which were read as decimal could also be a short text.
+	Note string `json:"note"`
 }
 
 // DecodeOption says more about an ID that is to be decoded.
@@ -34,6 +36,7 @@ type DecodeOption func(*decodeOptions)
 type decodeOptions struct {
 	shards   *int
 	suffixed bool
+	format   *TextFormat
 }
 
 // Shards asks which of that many shards the ID routes to.
@@ -44,6 +47,11 @@ func Shards(shards int) DecodeOption {
 // Suffixed says that the ID ends in a suffix. Its length shows that too, but not in a layout's first months.
 func Suffixed() DecodeOption {
 	return func(o *decodeOptions) { o.suffixed = true }
+}
+
+// InFormat says that the ID is a short text. Without it, a text that happens to have no letter is read as decimal.
+func InFormat(format TextFormat) DecodeOption {
+	return func(o *decodeOptions) { o.format = &format }
 }
 
 func resolveDecodeOptions(given []DecodeOption) (chosen decodeOptions, err error) {
@@ -59,10 +67,10 @@ func resolveDecodeOptions(given []DecodeOption) (chosen decodeOptions, err error
 }
 
 // Decode takes apart a snowflake ID or a UUID, given as any integer type, a string or a [fmt.Stringer].
-// It asks the sidecar, which knows the layout.
+// A string may be a short text. It asks the sidecar, which knows the layout.
 func (c *Client) Decode(ctx context.Context, id any, options ...DecodeOption) (Decoded, error) {
 	chosen, badOption := resolveDecodeOptions(options)
-	text, badID := parseID(id)
+	text, badID := parseID(id, chosen)
 	if err := firstError(c.checkSettings(), badOption, badID); err != nil {
 		return Decoded{}, err
 	}

@@ -115,7 +115,7 @@ func (f *Fake) NextUUIDs(ctx context.Context, count int, version ...UUIDVersion)
 // Decode is like [Client.Decode], in Twitter's layout.
 func (f *Fake) Decode(ctx context.Context, id any, options ...DecodeOption) (Decoded, error) {
 	chosen, badOption := resolveDecodeOptions(options)
-	text, badText := parseID(id)
+	text, badText := parseID(id, chosen)
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	if err := firstError(badOption, badText, f.check(ctx)); err != nil {

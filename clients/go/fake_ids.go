@@ -90,6 +90,10 @@ func decodeTwitter(text string, options decodeOptions) (decoded Decoded, ok bool
 	decoded.WorkerID = int(id >> sequenceBits % (1 << (2 * workerBits)))
 	decoded.Datacenter, decoded.Worker = decoded.WorkerID>>workerBits, decoded.WorkerID%(1<<workerBits)
 	decoded.Sequence = id % idsPerTick
+	if format, fits := formatOf(text); fits && !options.suffixed {
+		decoded.Note = fmt.Sprintf("read as decimal, but these digits are also an ID in %v; "+
+			"for that one, name the format %[1]v", format)
+	}
 	if options.shards != nil {
 		decoded.Shard = int(remainder(text, int64(*options.shards)))
 	}

@@ -248,3 +248,22 @@ func TestAHandleOutlivesItsLaneInOrder(t *testing.T) {
 	call.want(t, "11")
 	start(background, orders.Next).want(t, "12")
 }
+
+func TestManyKeysOnASlowStoreLeaveConnectionsForIDs(t *testing.T) {
+	s := newStage(t)
+	ctx, cancel := context.WithCancel(background)
+	defer cancel()
+	const keys = 2 * mostSequenceRequests
+	for key := 0; key < keys; key++ {
+		name := fmt.Sprint("tenant:", key)
+		start(ctx, s.Sequence(name).Next)
+		waitForQueue(t, s.sequences.laneOf(name), 1)
+	}
+	var first request
+	for i := 0; i < mostSequenceRequests; i++ {
+		first = receive(t, s.requests)
+	}
+	s.holdIDs(1)
+	first.block(1, 1, 100)
+	receive(t, s.requests)
+}

@@ -14,11 +14,21 @@ import (
 // sidecar makes single requests, and judges their replies.
 type sidecar struct {
 	settings
-	connections pool
+	connections *pool
+	// gate is nil, or has a place for each request that may be out.
+	gate chan struct{}
+}
+
+// The sidecar takes 1,024 connections, and many keys on a slow store must leave some for IDs.
+const mostSequenceRequests = 256
+
+// forSequences returns a way to the same sidecar, by the same connections, that limits how many requests are out.
+func (s *sidecar) forSequences() *sidecar {
+	return &sidecar{settings: s.settings, connections: s.connections, gate: make(chan struct{}, mostSequenceRequests)}
 }
 
 func newSidecar(settings settings) *sidecar {
-	return &sidecar{settings: settings, connections: pool{endpoint: settings.endpoint}}
+	return &sidecar{settings: settings, connections: &pool{endpoint: settings.endpoint}}
 }
 
 // reader takes in a reply of status 200. Its error says why that cannot be the sidecar's.
@@ -26,6 +36,14 @@ type reader func(reply) error
 
 // ask makes one request. It returns nil if read has accepted the reply.
 func (s *sidecar) ask(ctx context.Context, route string, read reader) *failure {
+	if s.gate != nil {
+		select {
+		case s.gate <- struct{}{}:
+			defer func() { <-s.gate }()
+		case <-ctx.Done():
+			return &failure{lost: ctx.Err(), mayPass: true}
+		}
+	}
 	received, err := s.connections.get(ctx, route)
 	switch {
 	case errors.Is(err, errNotHTTP) || errors.Is(err, errTooLarge):

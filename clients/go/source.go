@@ -23,6 +23,11 @@ type Source interface {
 	// NextIDs returns snowflake IDs, in increasing order.
 	NextIDs(ctx context.Context, count int) ([]int64, error)
 
+	// NextTextID returns one snowflake ID as short text.
+	NextTextID(ctx context.Context, format TextFormat) (string, error)
+	// NextTextIDs is NextTextID for a batch.
+	NextTextIDs(ctx context.Context, count int, format TextFormat) ([]string, error)
+
 	// NextGeneID returns a snowflake ID with id % shards == key % shards.
 	NextGeneID(ctx context.Context, key any, shards int) (int64, error)
 	// NextGeneIDs is NextGeneID for a batch.

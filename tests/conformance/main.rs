@@ -4,10 +4,12 @@ mod calls;
 mod driver;
 mod faults;
 mod holding;
+mod keys;
 mod relay;
 mod schemes;
 mod settings;
 mod sidecar;
+mod texts;
 
 macro_rules! tests {
     ($library:ident: $($(#[$attribute:meta])* $topic:ident::$test:ident),* $(,)?) => {$(
@@ -44,6 +46,9 @@ macro_rules! for_each_library {
                 holding::one_call_a_second_wastes_nothing_and_no_steady_rate_half,
                 holding::nothing_is_held_of_a_strict_or_short_sequence,
                 holding::nothing_is_held_with_blocks_off,
+                texts::short_texts_are_the_sidecars_and_come_from_blocks,
+                texts::the_fake_serves_short_texts,
+                keys::many_keys_each_count_from_one_and_leave_no_threads_or_connections,
                 settings::a_url_is_read_as_people_write_it,
                 settings::a_bad_setting_is_named,
                 $($topic::$test)?

@@ -4,6 +4,7 @@ import dev.snowlease.RefusedException;
 import dev.snowlease.SettingException;
 import dev.snowlease.Snowlease;
 import dev.snowlease.SnowleaseException;
+import dev.snowlease.TextFormat;
 import java.io.BufferedReader;
 import java.io.BufferedWriter;
 import java.io.IOException;
@@ -15,6 +16,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Locale;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
@@ -103,6 +105,11 @@ public final class Driver {
     switch (parts[0]) {
       case "id": return Long.toString(ids.nextId());
       case "ids": return join(ids.nextIds(Integer.parseInt(parts[1])));
+      case "text": return ids.nextTextId(format(parts[1]));
+      case "texts": return join(ids.nextTextIds(Integer.parseInt(parts[1]), format(parts[2])));
+      case "encode": return format(parts[1]).encode(Long.parseLong(parts[2]));
+      case "read": return Long.toString(ids.decode(parts[2], format(parts[1])).id());
+      case "note": return Boolean.toString(ids.decode(parts[1]).note().isPresent());
       case "gene": return Long.toString(ids.nextGeneId(parts[1], Integer.parseInt(parts[2])));
       case "genes": return join(ids.nextGeneIds(parts[2], Integer.parseInt(parts[3]), Integer.parseInt(parts[1])));
       case "suffix": return ids.nextSuffixId(parts[1]);
@@ -117,6 +124,10 @@ public final class Driver {
         return decoded.timestampMs() + " " + decoded.workerId() + " " + decoded.sequence();
       default: throw new IllegalArgumentException("unknown call: " + call);
     }
+  }
+
+  private static TextFormat format(String name) {
+    return TextFormat.valueOf(name.toUpperCase(Locale.ROOT));
   }
 
   private static String kind(SnowleaseException error) {

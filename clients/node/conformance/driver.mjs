@@ -3,7 +3,7 @@
 
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
-import { FakeSnowlease, Snowlease, SnowleaseError } from "../src/index.mjs";
+import { FakeSnowlease, Snowlease, SnowleaseError, encodeId } from "../src/index.mjs";
 
 /** @typedef {(ids: Snowlease) => Promise<string | bigint | (string | number)[]>} Call */
 
@@ -25,10 +25,16 @@ function parseCall(text) {
   const [name = "", ...parts] = text.split(":");
   const [first = "", second = "", third = ""] = parts;
   const [key, keyAfterCount] = [parts.join(":"), parts.slice(1).join(":")];
+  const format = /** @type {"base62" | "base32"} */ (name === "texts" ? second : first);
   /** @type {Record<string, Call>} */
   const calls = {
     id: (ids) => ids.nextId(),
     ids: (ids) => ids.nextIds(Number(first)),
+    text: (ids) => ids.nextTextId(format),
+    texts: (ids) => ids.nextTextIds(Number(first), format),
+    encode: async () => encodeId(second, format),
+    read: async (ids) => (await ids.decode(second, { format })).id,
+    note: async (ids) => String("note" in (await ids.decode(first))),
     gene: (ids) => ids.nextGeneId(first, Number(second)),
     genes: (ids) => ids.nextGeneIds(second, Number(third), Number(first)),
     suffix: (ids) => ids.nextSuffixId(first),

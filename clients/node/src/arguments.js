@@ -4,6 +4,7 @@
 // sidecar's codes.
 
 const { quote, refusal } = require("./errors.js");
+const { formatOf, parseId } = require("./text.js");
 
 const LARGEST_BATCH = 100_000;
 const MOST_SHARDS = 2 ** 32 - 1;
@@ -85,24 +86,42 @@ function checkUuidVersion(given) {
   throw refusal("bad-version", `there is no UUID version ${quote(given)} here`, "use 7 or 4");
 }
 
-/** @param {unknown} given */
-function checkId(given) {
+/**
+ * Turns a short text into decimal, which an older sidecar reads too.
+ * @param {unknown} given
+ * @param {unknown} named Its format.
+ * @param {boolean} suffixed
+ */
+function checkId(given, named, suffixed) {
   refuseRounded(given, "bad-id");
   const id = textOf(given);
+  const format = named ?? (DIGITS.test(id) ? undefined : formatOf(id));
+  if (format !== undefined) {
+    if (suffixed) throw refusal("bad-id", "an ID as short text never has a suffix", "leave out suffixed");
+    return parseId(given, format);
+  }
   if (DIGITS.test(id)) return id;
   const uuid = id.replace(/^(\w{8})(\w{4})(\w{4})(\w{4})(\w{12})$/, "$1-$2-$3-$4-$5");
   if (UUID.test(uuid)) return uuid;
-  throw refusal("bad-id", `${quote(given)} is not an ID`, "pass decimal digits, or a UUID");
+  throw refusal("bad-id", `${quote(given)} is not an ID`, "pass decimal digits, base62, base32 or a UUID");
 }
 
 /** @param {unknown} given */
 function checkDecodeOptions(given) {
   const options = given ?? {};
-  const { shards, suffixed, ...others } = /** @type {Record<string, unknown>} */ (options);
+  const { shards, suffixed, format, ...others } = /** @type {Record<string, unknown>} */ (options);
   if (typeof options !== "object" || Object.keys(others).length > 0 || typeof (suffixed ?? false) !== "boolean") {
-    throw refusal("bad-parameter", "decode cannot use these options", "pass { shards: NUMBER, suffixed: BOOLEAN }");
+    throw refusal(
+      "bad-parameter",
+      "decode cannot use these options",
+      "pass { shards: NUMBER, suffixed: BOOLEAN, format: NAME }",
+    );
   }
-  return { shards: shards === undefined || shards === null ? undefined : checkShards(shards), suffixed: !!suffixed };
+  return {
+    shards: shards === undefined || shards === null ? undefined : checkShards(shards),
+    suffixed: !!suffixed,
+    format,
+  };
 }
 
 exports.UUID = UUID;

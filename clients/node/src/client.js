@@ -1,6 +1,7 @@
 "use strict";
 
 const check = require("./arguments.js");
+const { formatNamed } = require("./text.js");
 
 /** @import * as Api from "../types/index.js" */
 
@@ -37,6 +38,22 @@ class Client {
   /** @param {unknown} count */
   async nextIds(count) {
     return this.#source.ids(check.checkCount(count));
+  }
+
+  /** @param {unknown} format */
+  async nextTextId(format) {
+    const named = formatNamed(format);
+    const id = this.#source.id();
+    return named.write(BigInt(typeof id === "string" ? id : await id));
+  }
+
+  /**
+   * @param {unknown} count
+   * @param {unknown} format
+   */
+  async nextTextIds(count, format) {
+    const named = formatNamed(format);
+    return (await this.nextIds(count)).map((id) => named.write(BigInt(id)));
   }
 
   /**
@@ -108,8 +125,8 @@ class Client {
    * @param {unknown} [options]
    */
   async decode(id, options) {
-    const { shards, suffixed } = check.checkDecodeOptions(options);
-    return this.#source.decode(check.checkId(id), shards, suffixed);
+    const { shards, suffixed, format } = check.checkDecodeOptions(options);
+    return this.#source.decode(check.checkId(id, format, suffixed), shards, suffixed);
   }
 
   async status() {

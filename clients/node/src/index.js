@@ -5,6 +5,7 @@ const { SnowleaseError } = require("./errors.js");
 const { Memory } = require("./memory.js");
 const { DEFAULT_TIMEOUT_MS, readSettings } = require("./settings.js");
 const { Sidecar } = require("./sidecar.js");
+const { encodeId, parseId } = require("./text.js");
 
 /** @import * as Api from "../types/index.js" */
 
@@ -35,3 +36,5 @@ exports.DEFAULT_TIMEOUT_MS = DEFAULT_TIMEOUT_MS;
 exports.FakeSnowlease = FakeSnowlease;
 exports.Snowlease = Snowlease;
 exports.SnowleaseError = SnowleaseError;
+exports.encodeId = encodeId;
+exports.parseId = parseId;

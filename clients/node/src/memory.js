@@ -7,6 +7,7 @@ const { UUID, checkSequenceKey } = require("./arguments.js");
 const { badSetting, quote, refusal, unavailable } = require("./errors.js");
 const { isObject } = require("./replies.js");
 const { LARGEST_NUMBER, numberOf } = require("./schemes.js");
+const { formatOf } = require("./text.js");
 
 /**
  * @import * as Api from "../types/index.js"
@@ -142,7 +143,12 @@ class Memory {
    */
   async decode(id, shards, suffixed) {
     this.#failIfTold();
-    return UUID.test(id) ? decodeUuid(id.toLowerCase()) : decodeSnowflake(BigInt(id), shards, suffixed);
+    if (UUID.test(id)) return decodeUuid(id.toLowerCase());
+    const decoded = decodeSnowflake(BigInt(id), shards, suffixed);
+    const format = suffixed ? undefined : formatOf(id);
+    if (format === undefined) return decoded;
+    const note = `read as decimal, but these digits are also an ID in ${format}; for that one, name the format ${format}`;
+    return { ...decoded, note };
   }
 
   /** @returns {Promise<Api.Status>} */

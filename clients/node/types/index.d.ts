@@ -4,6 +4,14 @@ export declare const DEFAULT_TIMEOUT_MS: number;
 /** A whole number, or its digits. A Number above `Number.MAX_SAFE_INTEGER` is refused, as it has been rounded. */
 export type ShardKey = string | bigint | number;
 
+/** Short text that sorts like its number: 11 characters in which case matters, or 13 of Crockford's base 32. */
+export type TextFormat = "base62" | "base32";
+
+/** Writes any snowflake as short text, also one with a gene. It throws for what is not one. */
+export declare function encodeId(id: string | bigint | number, format: TextFormat): string;
+/** The decimal ID that a short text stands for. In base 32, case and hyphens do not matter, I and L are 1, and O is 0. */
+export declare function parseId(text: string, format: TextFormat): string;
+
 export interface SnowleaseOptions {
   /** For a whole call, with its retries. */
   timeoutMs?: number | undefined;
@@ -21,6 +29,9 @@ declare abstract class Client {
   nextId(): Promise<string>;
   /** From 1 to 100,000 snowflake IDs, in increasing order. */
   nextIds(count: number): Promise<string[]>;
+  /** One snowflake ID, as short text. It is in order with those of `nextId`. */
+  nextTextId(format: TextFormat): Promise<string>;
+  nextTextIds(count: number, format: TextFormat): Promise<string[]>;
   /** An ID with `id % shards == key % shards`. */
   nextGeneId(key: ShardKey, shards: number): Promise<string>;
   nextGeneIds(key: ShardKey, shards: number, count: number): Promise<string[]>;
@@ -96,6 +107,8 @@ export interface DecodeOptions {
   shards?: number | undefined;
   /** Says that the ID ends in a suffix, where its length does not show it. */
   suffixed?: boolean | undefined;
+  /** Says that the ID is a short text. Without it, one that happens to have no letter is read as decimal. */
+  format?: TextFormat | undefined;
 }
 
 export type Decoded = DecodedSnowflake | DecodedUuid;
@@ -114,6 +127,8 @@ export interface DecodedSnowflake {
   suffix?: string;
   shard?: number;
   layout: string;
+  /** The sidecar's warning that digits which were read as decimal could also be a short text. */
+  note?: string;
 }
 
 export interface DecodedUuid {

@@ -6,14 +6,15 @@ usage: driver.py threads|asyncio TIMEOUT_MS [fake]
 from __future__ import annotations
 
 import asyncio
+import inspect
 import os
 import sys
 import threading
 import time
 from collections.abc import Awaitable
-from typing import Any, Callable
+from typing import Any, Callable, cast
 
-from snowlease import AsyncSnowlease, DecodedId, SettingError, Snowlease, SnowleaseError, UnavailableError
+from snowlease import AsyncSnowlease, DecodedId, SettingError, Snowlease, SnowleaseError, UnavailableError, encode_id
 from snowlease.testing import AsyncFakeSnowlease, FakeSnowlease
 
 Call = Callable[[Any], Any]
@@ -27,6 +28,11 @@ def parse(call: str) -> Call:
     calls: dict[str, Call] = {
         "id": lambda ids: ids.next_id(),
         "ids": lambda ids: ids.next_ids(int(count)),
+        "text": lambda ids: ids.next_text_id(rest),
+        "texts": lambda ids: ids.next_text_ids(int(count), after_count),
+        "encode": lambda _: encode_id(int(after_count), cast("Any", count)),
+        "read": lambda ids: then(ids.decode(after_count, format=count), lambda parts: parts.id),
+        "note": lambda ids: then(ids.decode(rest), lambda parts: "true" if parts.note else "false"),
         "gene": lambda ids: ids.next_gene_id(key, int(shards)),
         "genes": lambda ids: ids.next_gene_ids(key, int(shards), int(count)),
         "suffix": lambda ids: ids.next_suffix_id(rest),
@@ -39,6 +45,13 @@ def parse(call: str) -> Call:
         "decode": lambda ids: ids.decode(rest),
     }
     return calls[name]
+
+
+def then(result: object, convert: Callable[[Any], object]) -> object:
+    async def later(pending: Awaitable[object]) -> object:
+        return convert(await pending)
+
+    return later(result) if inspect.isawaitable(result) else convert(result)
 
 
 def show(result: object) -> str:
@@ -119,7 +132,9 @@ class Driver:
         for index in range(times):
             began = self._ticket()
             try:
-                result = await self._make(calls[index % len(calls)])
+                result = self._make(calls[index % len(calls)])
+                if inspect.isawaitable(result):
+                    result = await result
             except SnowleaseError as error:
                 self._results.append((began, self._ticket(), error))
                 return

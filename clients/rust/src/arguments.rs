@@ -3,7 +3,9 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
+use crate::decoded::DecodeOptions;
 use crate::error::{Error, Result, quote};
+use crate::text::TextFormat;
 use crate::value::is_decimal;
 
 const MAX_COUNT: usize = 100_000;
@@ -87,11 +89,21 @@ pub fn shard_count(shards: u32) -> Result<u32> {
     Err(Error::bad_request("bad-shards", "there cannot be 0 shards".to_owned(), "pass 1 or more"))
 }
 
-/// What is empty or very long would not reach the sidecar's route, and be refused for another reason.
-pub fn id_to_decode(id: impl Display) -> Result<String> {
+/// What is empty or very long would not reach the sidecar's route, and be refused for another reason. A short text
+/// becomes decimal, which an older sidecar reads too.
+pub fn id_to_decode(id: impl Display, options: DecodeOptions) -> Result<String> {
     let given = id.to_string();
     let id = given.trim();
-    if (1..=MAX_ID_BYTES).contains(&id.len()) { Ok(id.to_owned()) } else { Err(bad_id(&given)) }
+    if !(1..=MAX_ID_BYTES).contains(&id.len()) {
+        return Err(bad_id(&given));
+    }
+    match options.format.or_else(|| TextFormat::of(id).filter(|_| !is_decimal(id))) {
+        None => Ok(id.to_owned()),
+        Some(format) if options.suffixed => {
+            Err(Error::bad_request("bad-id", format!("an ID in {format} never has a suffix"), "leave out suffixed"))
+        }
+        Some(format) => Ok(format.parse(id)?.to_string()),
+    }
 }
 
 pub fn bad_id(id: &str) -> Error {

@@ -11,6 +11,7 @@ use crate::deadline::{Cancel, Deadline};
 use crate::decoded::{DecodeOptions, Decoded};
 use crate::error::{Error, Result};
 use crate::status::Status;
+use crate::text::TextFormat;
 use crate::value::{Form, Scheme};
 
 /// A [`Snowlease`] with async calls, for the feature `tokio`. It shares values and their order with the client that it
@@ -52,6 +53,16 @@ impl AsyncSnowlease {
     /// See [`Snowlease::next_ids`].
     pub async fn next_ids(&self, count: usize) -> Result<Vec<i64>> {
         self.many(&Scheme::Snowflake, count).await
+    }
+
+    /// See [`Snowlease::next_text_id`].
+    pub async fn next_text_id(&self, format: TextFormat) -> Result<String> {
+        format.encode(self.next_id().await?)
+    }
+
+    /// See [`Snowlease::next_text_ids`].
+    pub async fn next_text_ids(&self, count: usize, format: TextFormat) -> Result<Vec<String>> {
+        format.encode_all(self.next_ids(count).await?)
     }
 
     /// See [`Snowlease::next_gene_id`].
@@ -115,7 +126,7 @@ impl AsyncSnowlease {
 
     /// See [`Snowlease::decode_with`].
     pub async fn decode_with(&self, id: impl Display, options: DecodeOptions) -> Result<Decoded> {
-        let id = id_to_decode(id)?;
+        let id = id_to_decode(id, options)?;
         self.off_runtime(move |backend, deadline| backend.decode(&id, options, deadline)).await
     }
 

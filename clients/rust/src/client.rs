@@ -9,6 +9,7 @@ use crate::builder::Builder;
 use crate::decoded::{DecodeOptions, Decoded};
 use crate::error::Result;
 use crate::status::Status;
+use crate::text::TextFormat;
 use crate::value::{Form, Scheme};
 
 /// Draws IDs from a sidecar, or from a [`Fake`](crate::Fake).
@@ -42,6 +43,16 @@ impl Snowlease {
     /// A batch of snowflake IDs.
     pub fn next_ids(&self, count: usize) -> Result<Vec<i64>> {
         self.many(&Scheme::Snowflake, count)
+    }
+
+    /// One snowflake ID, as short text. It is in order with those of [`next_id`](Self::next_id).
+    pub fn next_text_id(&self, format: TextFormat) -> Result<String> {
+        format.encode(self.next_id()?)
+    }
+
+    /// A batch of [`next_text_id`](Self::next_text_id)s.
+    pub fn next_text_ids(&self, count: usize, format: TextFormat) -> Result<Vec<String>> {
+        format.encode_all(self.next_ids(count)?)
     }
 
     /// A snowflake with `id % shards == key % shards`. Each is a round trip.
@@ -99,9 +110,9 @@ impl Snowlease {
         self.decode_with(id, DecodeOptions::default())
     }
 
-    /// Like [`decode`](Self::decode), for an ID with a shard key.
+    /// Like [`decode`](Self::decode), for an ID with a shard key, or whose format is known.
     pub fn decode_with(&self, id: impl Display, options: DecodeOptions) -> Result<Decoded> {
-        self.backend.decode(&id_to_decode(id)?, options, &self.backend.deadline())
+        self.backend.decode(&id_to_decode(id, options)?, options, &self.backend.deadline())
     }
 
     /// The sidecar's state, whether or not IDs flow.

@@ -2,6 +2,7 @@
 
 use serde_json::Value as Json;
 
+use crate::text::TextFormat;
 use crate::value::parse_number;
 
 /// What to tell [`Snowlease::decode_with`](crate::Snowlease::decode_with) about an ID.
@@ -10,6 +11,7 @@ use crate::value::parse_number;
 pub struct DecodeOptions {
     pub(crate) shards: Option<u32>,
     pub(crate) suffixed: bool,
+    pub(crate) format: Option<TextFormat>,
 }
 
 impl DecodeOptions {
@@ -21,6 +23,11 @@ impl DecodeOptions {
     /// Says that the ID ends in a suffix. Its length shows that too, except in a layout's first months.
     pub fn suffixed(self, suffixed: bool) -> Self {
         Self { suffixed, ..self }
+    }
+
+    /// Says that the ID is a short text. Without this, one that happens to have no letter is read as decimal.
+    pub fn format(self, format: TextFormat) -> Self {
+        Self { format: Some(format), ..self }
     }
 }
 
@@ -56,6 +63,8 @@ pub struct SnowflakeParts {
     pub shard: Option<i64>,
     /// The layout, in words.
     pub layout: String,
+    /// The sidecar's warning that digits which were read as decimal could also be a short text.
+    pub note: Option<String>,
 }
 
 /// What a UUID says of itself.
@@ -87,6 +96,7 @@ impl Decoded {
             suffix: json["suffix"].as_str().map(str::to_owned),
             shard: json["shard"].as_i64(),
             layout: json["layout"].as_str()?.to_owned(),
+            note: json["note"].as_str().map(str::to_owned),
         }))
     }
 }

@@ -21,6 +21,7 @@ mod per_process;
 mod retry;
 mod sidecar;
 mod status;
+mod text;
 mod value;
 
 #[cfg(feature = "tokio")]
@@ -31,6 +32,7 @@ pub use decoded::{DecodeOptions, Decoded, SnowflakeParts, UuidParts};
 pub use error::{Error, ErrorKind, Result};
 pub use fake::Fake;
 pub use status::Status;
+pub use text::TextFormat;
 
 /// No code of ours panics under a lock, and a caller's code never runs under one, so poison means nothing here.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

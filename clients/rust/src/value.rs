@@ -61,7 +61,7 @@ pub fn is_decimal(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// Unlike `str::parse`, it takes no sign, which would be a serial's prefix.
+/// Unlike `str::parse`, it takes no sign, which would be a serial's prefix, and no padding, which a number would lose.
 pub fn parse_number(text: &str) -> Option<i64> {
-    text.parse().ok().filter(|_| is_decimal(text))
+    text.parse().ok().filter(|_| is_decimal(text) && (text == "0" || !text.starts_with('0')))
 }

@@ -29,6 +29,8 @@ type record struct {
 
 var tickets atomic.Int64
 
+var formats = map[string]snowlease.TextFormat{"base62": snowlease.Base62, "base32": snowlease.Base32}
+
 func main() {
 	if len(os.Args) < 2 {
 		log.Fatal("usage: driver TIMEOUT_MS [fake]")
@@ -119,6 +121,18 @@ func parseCall(source snowlease.Source, word string) call {
 			return one(source.NextID(ctx))
 		case "ids":
 			return many(source.NextIDs(ctx, count))
+		case "text":
+			return one(source.NextTextID(ctx, formats[rest]))
+		case "texts":
+			return source.NextTextIDs(ctx, count, formats[rest])
+		case "encode":
+			return one(formats[key].Encode(int64(number(shards))))
+		case "read":
+			parts, err := source.Decode(ctx, shards, snowlease.InFormat(formats[key]))
+			return one(parts.ID, err)
+		case "note":
+			parts, err := source.Decode(ctx, rest)
+			return one(parts.Note != "", err)
 		case "gene":
 			return one(source.NextGeneID(ctx, key, number(shards)))
 		case "genes":

@@ -11,6 +11,7 @@ from ._blocking import Sequence, Snowlease
 from ._errors import RefusedError, SettingError, SnowleaseError, UnavailableError
 from ._results import DecodedId, DecodedUuid, Status
 from ._settings import DEFAULT_TIMEOUT
+from ._text import TextFormat, encode_id, parse_id
 
 __all__ = [
     "DEFAULT_TIMEOUT",
@@ -24,7 +25,10 @@ __all__ = [
     "Snowlease",
     "SnowleaseError",
     "Status",
+    "TextFormat",
     "UnavailableError",
+    "encode_id",
+    "parse_id",
 ]
 
 if TYPE_CHECKING:

@@ -8,6 +8,7 @@ from typing import SupportsIndex
 from uuid import UUID
 
 from ._errors import quoted, refusal
+from ._text import base_named, base_of, read_in
 
 _MAX_BATCH = 100_000
 _MAX_KEY_BYTES = 253
@@ -68,14 +69,23 @@ def sequence_key(value: object) -> str:
     raise refusal("bad-sequence-key", f"the sequence {quoted(value)}: {reason}", remedy)
 
 
-def encoded_id(value: object) -> str:
-    """A snowflake, with or without a suffix, or a UUID, as the sidecar reads it."""
+def encoded_id(value: object, format: object, suffixed: bool) -> str:
+    """A snowflake or a UUID, as the sidecar reads it. A short text becomes decimal, which an older one reads too."""
+    number = _whole_number(value)
+    base = base_of(value) if isinstance(value, str) and number is None else None
+    if format is not None:
+        base = base_named(format)
+    if base is not None:
+        if suffixed:
+            raise refusal("bad-id", f"an ID in {base.name} never has a suffix", "leave out suffixed")
+        return str(read_in(base, value))
     if isinstance(value, UUID):
         return str(value)
-    if (number := _whole_number(value)) is not None:
-        return str(number)
+    if number is not None:
+        # With its zeros, by which the sidecar tells whether it could be a short text.
+        return value.strip() if isinstance(value, str) else str(number)
     try:
         return str(UUID(value.strip() if isinstance(value, str) else ""))
     except ValueError:
         detail = f"{quoted(value)} is not an ID"
-        raise refusal("bad-id", detail, "pass a whole number in decimal digits, or a UUID") from None
+        raise refusal("bad-id", detail, "pass a whole number, base62, base32 or a UUID") from None

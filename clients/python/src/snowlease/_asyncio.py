@@ -20,6 +20,7 @@ from ._errors import RefusedError
 from ._holdings import Holdings
 from ._http import Reply, ReplyReader
 from ._results import DecodedId, DecodedUuid, Status
+from ._text import TextFormat, base_named
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -43,6 +44,14 @@ class AsyncSnowlease(Client):
     async def next_ids(self, count: int) -> list[int]:
         """From 1 to 100,000 snowflake IDs, in rising order."""
         return await self._run(lambda call: call.ids(_arguments.count(count)))
+
+    async def next_text_id(self, format: TextFormat) -> str:
+        """One snowflake ID as short text, in "base62" or "base32". It is in order with those of `next_id`."""
+        return base_named(format).write(await self.next_id())
+
+    async def next_text_ids(self, count: int, format: TextFormat) -> list[str]:
+        """A batch of `next_text_id`."""
+        return list(map(base_named(format).write, await self.next_ids(count)))
 
     async def next_gene_id(self, key: int | str, shards: int) -> int:
         """An ID that routes like its key: `id % shards == key % shards`."""
@@ -83,13 +92,21 @@ class AsyncSnowlease(Client):
     async def decode(self, id: UUID) -> DecodedUuid: ...
     @overload
     async def decode(
-        self, id: str, *, shards: int | None = None, suffixed: bool = False
+        self, id: str, *, shards: int | None = None, suffixed: bool = False, format: TextFormat | None = None
     ) -> DecodedId | DecodedUuid: ...
     async def decode(
-        self, id: int | str | UUID, *, shards: int | None = None, suffixed: bool = False
+        self,
+        id: int | str | UUID,
+        *,
+        shards: int | None = None,
+        suffixed: bool = False,
+        format: TextFormat | None = None,
     ) -> DecodedId | DecodedUuid:
-        """Takes an ID apart. A suffix is recognised by its length; in a layout's first months, pass `suffixed`."""
-        return await self._run(lambda call: call.decode(id, shards, suffixed))
+        """Takes an ID apart. A suffix is recognised by its length; in a layout's first months, pass `suffixed`.
+
+        Without `format`, a short text that happens to have no letter is read as decimal.
+        """
+        return await self._run(lambda call: call.decode(id, shards, suffixed, format))
 
     async def status(self) -> Status:
         """The sidecar's state, whether or not IDs flow."""

@@ -84,8 +84,9 @@ class Call:
         scheme = _schemes.suffixes(_arguments.shard_key(key))
         return self._get(scheme.plain_request(count), lambda body: scheme.read_plain(body, count))
 
-    def decode(self, value: object, shards: object, suffixed: bool) -> Steps[DecodedId | DecodedUuid]:
-        target = f"/v1/decode/{_arguments.encoded_id(value)}?suffixed={'true' if suffixed else 'false'}"
+    def decode(self, value: object, shards: object, suffixed: bool, format: object) -> Steps[DecodedId | DecodedUuid]:
+        encoded = _arguments.encoded_id(value, format, suffixed)
+        target = f"/v1/decode/{encoded}?suffixed={'true' if suffixed else 'false'}"
         if shards is not None:
             target += f"&shards={_arguments.shards(shards)}"
         return self._get(Request(target), read_decoded)

@@ -15,6 +15,7 @@ from ._errors import bad_setting, quoted, refusal
 from ._http import Reply, Request
 from ._retry import Setback, unavailable
 from ._settings import Settings
+from ._text import base_of
 
 _EPOCH_MS = 1_288_834_974_657
 _LAYOUT = "t41 d5 w5 s12, 1 ms ticks from 2010-11-04T01:42:54.657Z"
@@ -174,7 +175,12 @@ def _decode(text: str, query: dict[str, str]) -> dict[str, object]:
         times = {7: value.int >> 80, 1: max(0, value.time - _GREGORIAN_TICKS) // 10_000}
         return {"id": text, "version": version, "timestampMs": times.get(version)}
 
+    base = None if query["suffixed"] == "true" else base_of(text)
+    note = base and (
+        f"read as decimal, but these digits are also an ID in {base.name}; for that one, name the format {base.name}"
+    )
     whole = int(text)
+    text = str(whole)
     # As in the sidecar, a number that is only a little too long is taken for a typing error.
     is_suffixed = query["suffixed"] == "true" or len(text) >= 23
     plain = whole // _SUFFIX_SIZE if is_suffixed else whole
@@ -191,4 +197,5 @@ def _decode(text: str, query: dict[str, str]) -> dict[str, object]:
         "suffix": text[-6:] if is_suffixed else None,
         "shard": whole % int(query["shards"]) if "shards" in query else None,
         "layout": _LAYOUT,
+        "note": note,
     }

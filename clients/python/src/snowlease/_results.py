@@ -28,6 +28,8 @@ class DecodedId:
     shard: int | None
     """Only if `shards` was given."""
     layout: str
+    note: str | None = field(default=None, compare=False)
+    """The sidecar's warning that digits which were read as decimal could also be a short text."""
 
     @property
     def time(self) -> datetime:
@@ -104,6 +106,7 @@ def read_decoded(body: bytes) -> DecodedId | DecodedUuid:
         suffix=optional(fields, "suffix", str),
         shard=optional(fields, "shard", int),
         layout=required(fields, "layout", str),
+        note=optional(fields, "note", str),
     )
 
 

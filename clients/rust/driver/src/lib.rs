@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Write};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use snowlease_client::{Decoded, Error, ErrorKind, Fake, Snowlease};
+use snowlease_client::{Decoded, Error, ErrorKind, Fake, Snowlease, TextFormat};
 
 pub type Fallible<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
@@ -14,6 +14,11 @@ static TICKETS: AtomicU64 = AtomicU64::new(1);
 pub enum Call {
     Id,
     Ids(usize),
+    Text(TextFormat),
+    Texts(usize, TextFormat),
+    Encode(TextFormat, i64),
+    Read(TextFormat, String),
+    Note(String),
     Gene(String, u32),
     Genes(usize, String, u32),
     Suffix(String),
@@ -35,6 +40,11 @@ impl Call {
         Ok(match (name, others) {
             ("id", _) => Self::Id,
             ("ids", _) => Self::Ids(unsigned(rest)?),
+            ("text", _) => Self::Text(format(rest)?),
+            ("texts", _) => Self::Texts(unsigned(first)?, format(others)?),
+            ("encode", id) => Self::Encode(format(first)?, id.parse()?),
+            ("read", text) => Self::Read(format(first)?, text.to_owned()),
+            ("note", _) => Self::Note(rest.to_owned()),
             ("gene", _) => Self::Gene(first.to_owned(), unsigned(others)?),
             ("genes", _) => {
                 let (key, shards) = others.split_once(':').ok_or("genes needs a key and shards")?;
@@ -53,6 +63,11 @@ impl Call {
             _ => return Err(format!("there is no call {word:?}").into()),
         })
     }
+}
+
+fn format(name: &str) -> Fallible<TextFormat> {
+    let formats = [TextFormat::Base62, TextFormat::Base32];
+    Ok(formats.into_iter().find(|format| format.to_string() == name).ok_or("there is no such format")?)
 }
 
 /// The library's types cannot hold a number below 0, so the nearest one stands for it.
@@ -147,9 +162,12 @@ pub fn joined(ids: Vec<i64>) -> String {
     ids.iter().map(i64::to_string).collect::<Vec<_>>().join(" ")
 }
 
-pub fn described(decoded: Decoded) -> String {
-    match decoded {
-        Decoded::Snowflake(parts) => format!("{} {} {}", parts.timestamp_ms, parts.worker_id, parts.sequence),
-        other => format!("{other:?}"),
+/// What a call that decodes prints.
+pub fn described(call: &Call, decoded: Decoded) -> String {
+    match (call, decoded) {
+        (Call::Read(..), Decoded::Snowflake(parts)) => parts.id.to_string(),
+        (Call::Note(_), Decoded::Snowflake(parts)) => parts.note.is_some().to_string(),
+        (_, Decoded::Snowflake(parts)) => format!("{} {} {}", parts.timestamp_ms, parts.worker_id, parts.sequence),
+        (_, other) => format!("{other:?}"),
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::arguments::Count;
 use crate::error::{Error, ErrorKind, Result};
-use crate::value::{Shape, Value};
+use crate::value::{Shape, Value, parse_number};
 
 /// A sequence's default `max`.
 const MAX: i64 = 9_000_000_000_000_000_000;
@@ -48,6 +48,9 @@ impl Counter {
         }
         self.check_room(Count::ONE)?;
         let text = format!("{}{:02$}", self.prefix, self.next, self.digits);
+        if shape == Shape::Number && parse_number(&text).is_none() {
+            return Err(Error::not_a_number());
+        }
         self.next += 1;
         Ok(Value::Text(text))
     }

@@ -4,6 +4,7 @@ use super::unix_ms;
 use crate::arguments::Routing;
 use crate::decoded::{DecodeOptions, SnowflakeParts};
 use crate::error::{Error, Result};
+use crate::text::TextFormat;
 use crate::value::{Value, is_decimal};
 
 const LAYOUT: &str = "t41 d5 w5 s12, 1 ms ticks from 2010-11-04T01:42:54.657Z";
@@ -78,5 +79,10 @@ pub fn decode(text: &str, options: DecodeOptions) -> Option<SnowflakeParts> {
         suffix: is_suffixed.then(|| format!("{:06}", remainder(text, SUFFIX_SIZE))),
         shard: options.shards.map(|shards| remainder(text, shards.into())),
         layout: LAYOUT.to_owned(),
+        note: TextFormat::of(text).filter(|_| !is_suffixed).map(|format| {
+            format!(
+                "read as decimal, but these digits are also an ID in {format}; for that one, name the format {format}"
+            )
+        }),
     })
 }

@@ -6,6 +6,7 @@ pub mod routes;
 mod stream;
 
 use std::io::{ErrorKind as IoErrorKind, Write};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value as Json;
@@ -26,12 +27,14 @@ const LONGEST_GUESS: Duration = Duration::from_secs(10);
 pub struct Transport {
     pub address: Address,
     pub pool: Pool,
+    /// Each thread that fetches ahead holds a clone, so its count tells how many there are.
+    pub ahead_threads: Arc<()>,
     host: String,
 }
 
 impl Transport {
     pub fn new(address: Address) -> Self {
-        Self { host: address.host_header(), address, pool: Pool::default() }
+        Self { host: address.host_header(), address, pool: Pool::default(), ahead_threads: Arc::default() }
     }
 
     /// Asks until the sidecar answers or refuses, or the time is up.

@@ -125,6 +125,9 @@ impl Block {
             Values::Runs(runs) => {
                 let run = runs.front_mut()?;
                 let number = run.next;
+                if shape == Shape::Number && digits > 0 && number.to_string().len() < digits {
+                    return Some(Err(Error::not_a_number()));
+                }
                 // It can wrap only past the run's last value.
                 run.next = number.wrapping_add(run.stride);
                 run.left -= 1;
@@ -206,9 +209,19 @@ mod tests {
 
     #[test]
     fn a_listed_value_that_is_no_number_is_kept_for_a_caller_who_wants_text() {
-        let mut block = read(&json!({"validMs": 1, "values": ["-1"]})).unwrap();
+        for text in ["-1", "004711", "42-SO"] {
+            let mut block = read(&json!({"validMs": 1, "values": [text]})).unwrap();
+            assert_eq!(block.take(Shape::Number).unwrap().unwrap_err().code(), "wrong-sequence-shape");
+            assert_eq!(block.take(Shape::Text).unwrap().unwrap(), Value::Text(text.to_owned()));
+        }
+    }
+
+    #[test]
+    fn a_padded_value_of_a_run_is_no_number() {
+        let json = json!({"validMs": 1, "prefix": "", "digits": 6, "runs": [{"first": "42", "count": 1, "stride": 1}]});
+        let mut block = read(&json).unwrap();
         assert_eq!(block.take(Shape::Number).unwrap().unwrap_err().code(), "wrong-sequence-shape");
-        assert_eq!(block.take(Shape::Text).unwrap().unwrap(), Value::Text("-1".to_owned()));
+        assert_eq!(block.take(Shape::Text).unwrap().unwrap(), Value::Text("000042".to_owned()));
     }
 
     #[test]

@@ -24,6 +24,9 @@ use state::{Ahead, Ask, Mode, State};
 
 type Locked<'a> = MutexGuard<'a, State>;
 
+/// Many keys on a slow store must not each have a thread. A lane that gets none asks when it runs out.
+const MOST_AHEAD_THREADS: usize = 32;
+
 pub struct Lane {
     scheme: Scheme,
     transport: Arc<Transport>,
@@ -222,7 +225,13 @@ impl Lane {
     #[cold]
     fn start_ahead(self: &Arc<Self>) {
         let lane = self.clone();
-        if thread::Builder::new().name("snowlease-ahead".to_owned()).spawn(move || lane.fetch_ahead()).is_err() {
+        let place = self.transport.ahead_threads.clone();
+        let is_room = Arc::strong_count(&place) <= MOST_AHEAD_THREADS + 1;
+        let fetch = move || {
+            lane.fetch_ahead();
+            drop(place);
+        };
+        if !is_room || thread::Builder::new().name("snowlease-ahead".to_owned()).spawn(fetch).is_err() {
             let mut state = lock(&self.state);
             state.ahead = Ahead::Idle;
             if let Some(block) = state.stock.running_low() {

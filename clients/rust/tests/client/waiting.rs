@@ -36,6 +36,32 @@ fn dropping_the_client_ends_a_request_ahead() {
 }
 
 #[test]
+fn many_keys_on_a_slow_store_do_not_each_get_a_thread_to_fetch_ahead() {
+    let (script, client) = Script::start();
+    let draw = |key: usize, count: usize| {
+        let sequence = client.sequence(&format!("tenant:{key}")).unwrap();
+        thread::spawn(move || (0..count).map(|_| sequence.next_number().unwrap()).max())
+    };
+    let mut callers = Vec::new();
+    for key in 0..=32 {
+        let half = draw(key, 32);
+        let mut caller = script.accept();
+        caller.request();
+        caller.reply_with_block(1, 64);
+        assert_eq!(half.join().unwrap(), Some(32));
+        if key < 32 {
+            assert!(caller.request().contains("tenant"));
+        }
+        callers.push(caller);
+    }
+    // A request ahead asks for text, so this one is the caller's own.
+    let rest = draw(32, 33);
+    assert!(callers[32].request().contains("integers=true"));
+    callers[32].reply_with_block(65, 1);
+    assert_eq!(rest.join().unwrap(), Some(65));
+}
+
+#[test]
 fn a_batch_takes_from_both_blocks_in_order() {
     let (script, client) = Script::start();
     let mut caller = hold_request_ahead(&script, &client);

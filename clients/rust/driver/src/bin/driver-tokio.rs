@@ -1,6 +1,6 @@
 //! The conformance driver for the async calls.
 
-use snowlease_client::{AsyncSnowlease, Result};
+use snowlease_client::{AsyncSnowlease, DecodeOptions, Result};
 use snowlease_client_driver::{Call, Command, Fallible, Record, Work, client, described, joined, serve, ticket};
 
 fn main() -> Fallible<()> {
@@ -47,6 +47,12 @@ async fn make(client: &AsyncSnowlease, call: &Call) -> Result<String> {
     Ok(match call {
         Call::Id => client.next_id().await?.to_string(),
         Call::Ids(count) => joined(client.next_ids(*count).await?),
+        Call::Text(format) => client.next_text_id(*format).await?,
+        Call::Texts(count, format) => client.next_text_ids(*count, *format).await?.join(" "),
+        Call::Encode(format, id) => format.encode(*id)?,
+        Call::Read(format, text) => {
+            described(call, client.decode_with(text, DecodeOptions::default().format(*format)).await?)
+        }
         Call::Gene(key, shards) => client.next_gene_id(key, *shards).await?.to_string(),
         Call::Genes(count, key, shards) => joined(client.next_gene_ids(key, *shards, *count).await?),
         Call::Suffix(key) => client.next_suffix_id(key).await?,
@@ -58,6 +64,6 @@ async fn make(client: &AsyncSnowlease, call: &Call) -> Result<String> {
         Call::Uuid4 => client.next_uuid_v4().await?,
         Call::Uuids7(count) => client.next_uuids(*count).await?.join(" "),
         Call::Uuids4(count) => client.next_uuids_v4(*count).await?.join(" "),
-        Call::Decode(id) => described(client.decode(id).await?),
+        Call::Decode(id) | Call::Note(id) => described(call, client.decode(id).await?),
     })
 }

@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use snowlease_client::{Result, Snowlease};
+use snowlease_client::{DecodeOptions, Result, Snowlease};
 use snowlease_client_driver::{Call, Command, Fallible, Record, Work, client, described, joined, print, serve, ticket};
 
 fn main() -> Fallible<()> {
@@ -45,6 +45,12 @@ fn make(client: &Snowlease, call: &Call) -> Result<String> {
     Ok(match call {
         Call::Id => client.next_id()?.to_string(),
         Call::Ids(count) => joined(client.next_ids(*count)?),
+        Call::Text(format) => client.next_text_id(*format)?,
+        Call::Texts(count, format) => client.next_text_ids(*count, *format)?.join(" "),
+        Call::Encode(format, id) => format.encode(*id)?,
+        Call::Read(format, text) => {
+            described(call, client.decode_with(text, DecodeOptions::default().format(*format))?)
+        }
         Call::Gene(key, shards) => client.next_gene_id(key, *shards)?.to_string(),
         Call::Genes(count, key, shards) => joined(client.next_gene_ids(key, *shards, *count)?),
         Call::Suffix(key) => client.next_suffix_id(key)?,
@@ -56,7 +62,7 @@ fn make(client: &Snowlease, call: &Call) -> Result<String> {
         Call::Uuid4 => client.next_uuid_v4()?,
         Call::Uuids7(count) => client.next_uuids(*count)?.join(" "),
         Call::Uuids4(count) => client.next_uuids_v4(*count)?.join(" "),
-        Call::Decode(id) => described(client.decode(id)?),
+        Call::Decode(id) | Call::Note(id) => described(call, client.decode(id)?),
     })
 }
 

@@ -43,17 +43,29 @@ final class Arguments {
     return key;
   }
 
-  static String id(String given) {
+  /** Turns a short text into decimal, which an older sidecar reads too. A short text never has a suffix. */
+  static String id(String given, boolean suffixed) {
     String id = Text.strip(given);
-    if (!DIGITS.matcher(id).matches()) {
+    if (DIGITS.matcher(id).matches()) {
+      return id;
+    }
+    TextFormat format = TextFormat.of(id);
+    if (format == null || suffixed) {
       throw badId(given);
     }
-    return id;
+    return Long.toString(format.parse(id));
+  }
+
+  static TextFormat format(TextFormat format) {
+    if (format == null) {
+      throw refusal("bad-parameter", "the format is null", "pass TextFormat.BASE62 or TextFormat.BASE32");
+    }
+    return format;
   }
 
   static RefusedException badId(String given) {
     return refusal("bad-id", Text.quote(given) + " is not an ID of this layout",
-        "pass a snowflake ID in decimal digits, or a UUID as a java.util.UUID");
+        "pass a snowflake ID in decimal digits, or with no suffix in base 62 or 32, or a UUID as a java.util.UUID");
   }
 
   /** The key as the sidecar reads it. Two spellings of one key must share a lane, or they would not be in order. */

@@ -2,6 +2,7 @@ package dev.snowlease;
 
 import java.util.concurrent.Executor;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
+import java.util.concurrent.Semaphore;
 import java.util.concurrent.SynchronousQueue;
 import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.ThreadPoolExecutor;
@@ -12,7 +13,9 @@ import java.util.concurrent.locks.ReentrantLock;
 /** A client's threads. They are daemons, start when they are needed, and end when they are idle. */
 final class Background implements Executor {
   private static final long IDLE_SECONDS = 2;
+  static final int MOST_FETCHES_AHEAD = 32;
 
+  private final Semaphore fetchesAhead = new Semaphore(MOST_FETCHES_AHEAD);
   private final Lock lock = new ReentrantLock();
   private ThreadPoolExecutor workers;
   /** Apart from the workers, so that a request that hangs cannot keep a block alive. */
@@ -31,6 +34,29 @@ final class Background implements Executor {
     } finally {
       lock.unlock();
     }
+  }
+
+  /** Runs a request ahead, unless too many are out: many keys on a slow store must not each have a thread. */
+  boolean tryFetchAhead(Runnable request) {
+    if (!fetchesAhead.tryAcquire()) {
+      return false;
+    }
+    boolean hasStarted = false;
+    try {
+      execute(() -> {
+        try {
+          request.run();
+        } finally {
+          fetchesAhead.release();
+        }
+      });
+      hasStarted = true;
+    } finally {
+      if (!hasStarted) {
+        fetchesAhead.release();
+      }
+    }
+    return true;
   }
 
   /** Runs a short task later, unless {@link #close} comes first. */

@@ -15,9 +15,10 @@ public final class DecodedId {
   private final String suffix;
   private final Integer shard;
   private final String layout;
+  private final String note;
 
   DecodedId(long id, long timestampMs, int workerId, Integer datacenter, int worker, long sequence, String suffix,
-      Integer shard, String layout) {
+      Integer shard, String layout, String note) {
     this.id = id;
     this.timestampMs = timestampMs;
     this.workerId = workerId;
@@ -27,6 +28,7 @@ public final class DecodedId {
     this.suffix = suffix;
     this.shard = shard;
     this.layout = layout;
+    this.note = note;
   }
 
   /** The ID, without its suffix. */
@@ -77,6 +79,11 @@ public final class DecodedId {
   /** The layout by which it was read. */
   public String layout() {
     return layout;
+  }
+
+  /** The sidecar's warning that digits which were read as decimal could also be a short text. */
+  public Optional<String> note() {
+    return Optional.ofNullable(note);
   }
 
   @Override

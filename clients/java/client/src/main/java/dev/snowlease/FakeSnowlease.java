@@ -131,7 +131,10 @@ public final class FakeSnowlease implements Snowlease {
 
   @Override
   public DecodedId decode(String id, Integer shards, boolean suffixed) {
-    String digits = new BigInteger(Arguments.id(id)).toString();
+    String decimal = Arguments.id(id, suffixed);
+    TextFormat format = suffixed ? null : TextFormat.of(decimal);
+    String note = format == null ? null : "read as decimal, but these digits are also an ID in " + format;
+    String digits = new BigInteger(decimal).toString();
     Integer shard = shards == null ? null : Integer.valueOf(remainder(digits, Arguments.shards(shards)));
     boolean hasSuffix = suffixed || digits.length() >= SHORTEST_CLEARLY_SUFFIXED;
     int end = digits.length() - (hasSuffix ? SUFFIX_DIGITS : 0);
@@ -141,7 +144,7 @@ public final class FakeSnowlease implements Snowlease {
     }
     int workerId = (int) (plain >> SEQUENCE_BITS) & 1023;
     return new DecodedId(plain, EPOCH_MS + (plain >> TIME_SHIFT), workerId, workerId >> 5, workerId & 31,
-        plain % IDS_PER_TICK, hasSuffix ? digits.substring(end) : null, shard, LAYOUT);
+        plain % IDS_PER_TICK, hasSuffix ? digits.substring(end) : null, shard, LAYOUT, note);
   }
 
   @Override

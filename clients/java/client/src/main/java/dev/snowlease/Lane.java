@@ -267,8 +267,9 @@ final class Lane {
     stock.advance();
     if (!isRequestOut && queue.isEmpty() && stock.isRunningLow()) {
       // In this order the turn stays free if no thread can start. The task cannot begin before the lock is free.
-      sidecar.background.execute(fetchAhead);
-      beginRequest();
+      if (sidecar.background.tryFetchAhead(fetchAhead)) {
+        beginRequest();
+      }
     }
   }
 

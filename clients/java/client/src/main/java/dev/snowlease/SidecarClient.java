@@ -70,7 +70,7 @@ final class SidecarClient implements Snowlease {
 
   @Override
   public DecodedId decode(String id, Integer shards, boolean suffixed) {
-    String route = "/v1/decode/" + Arguments.id(id) + "?suffixed=" + suffixed
+    String route = "/v1/decode/" + Arguments.id(id, suffixed) + "?suffixed=" + suffixed
         + (shards == null ? "" : "&shards=" + Arguments.shards(shards));
     return sidecar.newCall().retry(call -> call.get(route, SidecarClient::parseDecodedId));
   }
@@ -133,7 +133,7 @@ final class SidecarClient implements Snowlease {
     return new DecodedId(parts.quotedNumber("id"), parts.number("timestampMs", Long.MIN_VALUE, Long.MAX_VALUE),
         parts.natural("workerId"), parts.naturalOrNull("datacenter"), parts.natural("worker"),
         parts.number("sequence", 0, Long.MAX_VALUE), parts.textOrNull("suffix"), parts.naturalOrNull("shard"),
-        parts.text("layout"));
+        parts.text("layout"), parts.textOrNull("note"));
   }
 
   private static DecodedUuid parseDecodedUuid(UUID id, String body) throws MalformedException {

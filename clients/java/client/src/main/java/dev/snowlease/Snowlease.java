@@ -3,8 +3,10 @@ package dev.snowlease;
 import java.io.Closeable;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.Arrays;
 import java.util.List;
 import java.util.UUID;
+import java.util.stream.Collectors;
 
 /**
  * A client for the snowlease sidecar. Share one between all threads.
@@ -41,6 +43,17 @@ public interface Snowlease extends Closeable {
 
   /** From 1 to 100,000 snowflake IDs, in at most one round trip. */
   long[] nextIds(int count);
+
+  /** One snowflake ID, as short text. It is in order with those of {@link #nextId}. */
+  default String nextTextId(TextFormat format) {
+    return Arguments.format(format).encode(nextId());
+  }
+
+  /** A batch of {@link #nextTextId}. */
+  default List<String> nextTextIds(int count, TextFormat format) {
+    Arguments.format(format);
+    return Arrays.stream(nextIds(count)).mapToObj(format::encode).collect(Collectors.toList());
+  }
 
   /** A snowflake ID with {@code id % shards == key % shards}. The key is a whole number of up to 64 digits. */
   default long nextGeneId(String key, int shards) {
@@ -107,9 +120,14 @@ public interface Snowlease extends Closeable {
     return decode(Long.toString(id));
   }
 
-  /** Takes a snowflake ID apart. A suffix is recognised by its length. */
+  /** Takes a snowflake ID apart. A suffix is recognised by its length, and a short text unless it is all digits. */
   default DecodedId decode(String id) {
     return decode(id, null, false);
+  }
+
+  /** Takes a short text apart, also one that happens to have no letter. */
+  default DecodedId decode(String id, TextFormat format) {
+    return decode(Arguments.format(format).parse(id));
   }
 
   /**

@@ -9,6 +9,7 @@ import dev.snowlease.ScriptedSidecar.Request;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.Arrays;
+import java.util.Set;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -46,6 +47,23 @@ class LaneTest {
     assertEquals("interrupted true", leader.result());
     sidecar.nextRequest().block(7, 1);
     assertEquals(7, bystander.result());
+  }
+
+  @Test
+  void manyKeysOnASlowStoreDoNotEachGetAThreadToFetchAhead() throws Exception {
+    Set<Thread> fetchersBefore = Thread.getAllStackTraces().keySet();
+    for (int key = 0; key <= Background.MOST_FETCHES_AHEAD; key++) {
+      Sequence tenant = ids.sequence("tenant:" + key);
+      Caller<Long> first = Caller.start(tenant::nextLong);
+      sidecar.nextRequest().block(1, 64);
+      assertEquals(1, first.result());
+      assertEquals(40, tenant.nextValues(40).size());
+      if (key < Background.MOST_FETCHES_AHEAD) {
+        assertTrue(sidecar.nextRequest().route.contains("tenant"));
+      }
+    }
+    assertEquals(Background.MOST_FETCHES_AHEAD, Thread.getAllStackTraces().keySet().stream()
+        .filter(thread -> thread.getName().equals("snowlease-fetch") && !fetchersBefore.contains(thread)).count());
   }
 
   @Test
