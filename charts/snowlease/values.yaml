@@ -21,6 +21,8 @@ sequences:
   # How many keys one namespace may count. Each has a cluster-scoped IdCounter, which stays when its sequence is
   # deleted, so a ResourceQuota cannot limit them. This is four times what one pod can use at once.
   maxPerNamespace: 4096
+  # How many keys the patterns of one namespace may have open, beside those. Each has an IdCounter too.
+  maxKeysPerNamespace: 20000
 
 # For every injected sidecar. A change reaches a pod when it is next created. Pod annotations override these.
 sidecar:

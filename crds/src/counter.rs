@@ -33,7 +33,11 @@ use snowlease_core::sequence::stored::{Count, CounterSpec};
     )
         .message("a count can only rise"),
     validation = Rule::new("!oldSelf.?status.?used.orValue(false) || self.?status.?used.orValue(false)")
-        .message("a count that was used stays used")
+        .message("a count that was used stays used"),
+    validation = Rule::new("!has(oldSelf.spec.protocol) || has(self.spec.protocol)")
+        .message("this counter has settings that only a newer operator knows; upgrade the chart"),
+    validation = Rule::new("self.spec.?closedBefore.orValue(0) >= oldSelf.spec.?closedBefore.orValue(0)")
+        .message("keys that were closed stay closed, because their counts are gone")
 )]
 pub struct IdCounterSpec {
     #[serde(flatten)]

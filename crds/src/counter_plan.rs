@@ -1,26 +1,29 @@
-//! A counter's life and a sequence's readiness, which `snowlease_core` decides, in terms of the API's objects.
+//! A sequence's readiness, which `snowlease_core` decides, in terms of the API's objects.
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use snowlease_core::sequence::counter::{Counter, TROUBLE_LIFE_MS};
-pub use snowlease_core::sequence::life::Edit;
-use snowlease_core::sequence::life::{self, Sequence};
 use snowlease_core::sequence::readiness::{Readiness, Reason, Unready};
 use snowlease_core::time::UnixMs;
 
 use crate::{IdCounter, IdSequence, IdSequenceStatus};
 
-/// The next write for one key, if any. `sequence` is the oldest with that key.
-#[must_use]
-pub fn next_edit(sequence: Option<&IdSequence>, counter: Option<&IdCounter>, now: UnixMs) -> Option<Edit> {
-    life::next_edit(sequence.map(Sequence::from).as_ref(), counter.map(Counter::from).as_ref(), now)
-}
-
 /// The status of `sequence`, whose key belongs to `owner`: itself, or an older sequence.
 pub fn status_of(sequence: &IdSequence, owner: &IdSequence, counter: &IdCounter, now: UnixMs) -> IdSequenceStatus {
+    status_with(sequence, owner, counter, |readiness| readiness, now)
+}
+
+/// The same for a pattern, whose readiness `amend` completes with that of its keys.
+pub fn status_with(
+    sequence: &IdSequence,
+    owner: &IdSequence,
+    counter: &IdCounter,
+    amend: impl FnOnce(Readiness) -> Readiness,
+    now: UnixMs,
+) -> IdSequenceStatus {
     let counter = Counter::from(counter);
-    let mut status = showing(sequence, Readiness::of(&sequence.into(), &owner.into(), &counter, now), now);
-    if let Some(count) = counter.count().filter(|_| counter.spec.key == sequence.key()) {
+    let mut status = showing(sequence, amend(Readiness::of(&sequence.into(), &owner.into(), &counter, now)), now);
+    if let Some(count) = counter.count().filter(|_| counter.spec.key == sequence.counter_key()) {
         status.count = count.next;
         status.counter_uid = Some(count.uid.clone());
     }
@@ -33,8 +36,15 @@ pub fn status_without_room(sequence: &IdSequence, limit: usize, now: UnixMs) -> 
         "this namespace may have {limit} counters, and those of deleted sequences count too; ask an administrator to \
          raise the chart's sequences.maxPerNamespace, or to delete the IdCounters of keys that will never be used again"
     );
-    let next = Err(Unready { reason: Reason::TooManyCounters, message });
-    showing(sequence, Readiness { next, running_out: None, is_pinned: None }, now)
+    let unready = match sequence.resolve() {
+        Ok(_) => Unready { reason: Reason::TooManyCounters, message },
+        Err(invalid) => Unready { reason: Reason::Invalid, message: invalid.to_string() },
+    };
+    status_of_refused(sequence, unready, now)
+}
+
+pub fn status_of_refused(sequence: &IdSequence, unready: Unready, now: UnixMs) -> IdSequenceStatus {
+    showing(sequence, Readiness { next: Err(unready), running_out: None, is_pinned: None }, now)
 }
 
 /// When time alone next changes the status or the plan: a serial's period ends, or a pod's trouble grows stale.

@@ -1,6 +1,8 @@
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
+use snowlease_core::sequence::life::{Edit, next_edit};
+
 use super::*;
 use crate::{COUNTER_ANNOTATION, IdCounterSpec};
 
@@ -60,7 +62,8 @@ impl Objects {
 
     fn settle(&mut self) {
         for _ in 0..10 {
-            match next_edit(self.sequence.as_ref(), self.counter.as_ref(), NOW) {
+            let (sequence, counter) = (self.sequence.as_ref().map(Into::into), self.counter.as_ref().map(Into::into));
+            match next_edit(sequence.as_ref(), counter.as_ref(), NOW) {
                 Some(Edit::CreateCounter(spec)) => {
                     let mut counter = IdCounter::new("shop.orders", IdCounterSpec { settings: spec });
                     counter.metadata.uid = self.uid();

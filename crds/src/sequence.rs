@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use snowlease_core::sequence::life::Sequence;
 use snowlease_core::sequence::stored::SequenceSpec;
-use snowlease_core::sequence::{InvalidSequence, Rules, check_key};
+use snowlease_core::sequence::{InvalidSequence, Rules};
 
 /// On a sequence: the UID of the counter that holds its count. Backups keep annotations.
 pub const COUNTER_ANNOTATION: &str = "snowlease.dev/counter";
@@ -115,6 +115,8 @@ fn moves_only_with_a_floor(field: &str) -> Rule {
     printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].reason"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#,
     validation = key_is_fixed(),
+    validation = Rule::new(unchanged("keyPattern"))
+        .message("spec.keyPattern cannot change; delete this sequence and create another, and the keys keep their counts"),
     validation = pinned("offset"),
     validation = pinned("stride"),
     validation = serial_only_widens(),
@@ -145,6 +147,9 @@ pub struct IdSequenceStatus {
     pub store: String,
     /// The first value that no sidecar has taken. For a database or Redis, a lower bound of its count.
     pub next: String,
+    /// For a pattern, how many keys it serves.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keys: Option<i64>,
     /// The count behind `next`. A floor for a lost count may not be lower.
     pub count: i64,
     /// The name of the IdCounter.
@@ -176,13 +181,18 @@ impl IdSequenceStatus {
 }
 
 impl IdSequence {
+    /// The name that callers use, or the pattern of such names.
     pub fn key(&self) -> String {
-        self.spec.settings.key.clone().unwrap_or_else(|| self.name_any())
+        let spec = &self.spec.settings;
+        spec.key_pattern.as_deref().map_or_else(|| self.counter_key(), |pattern| pattern.trim().into())
+    }
+
+    pub fn counter_key(&self) -> String {
+        self.spec.settings.counter_key(&self.name_any())
     }
 
     pub fn resolve(&self) -> Result<Rules, InvalidSequence> {
-        check_key(&self.key())?;
-        self.spec.settings.resolve()
+        self.spec.settings.resolve_named(&self.name_any())
     }
 }
 
@@ -196,6 +206,7 @@ impl From<&IdSequence> for Sequence {
             noted_counter: object.annotations().get(COUNTER_ANNOTATION).cloned(),
             shown_counter: object.status.as_ref().and_then(|status| status.counter_uid.clone()),
             shown_count: object.status.as_ref().map_or(0, |status| status.count),
+            ..Self::default()
         }
     }
 }

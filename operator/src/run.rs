@@ -39,6 +39,9 @@ pub struct Options {
     /// How many counters one namespace may have
     #[arg(long, env = "SNOWLEASE_MAX_SEQUENCES_PER_NAMESPACE", default_value_t = 4096)]
     max_sequences_per_namespace: usize,
+    /// How many keys the patterns of one namespace may have open
+    #[arg(long, env = "SNOWLEASE_MAX_KEYS_PER_NAMESPACE", default_value_t = snowlease_core::sequence::pattern::MOST_KEYS)]
+    max_keys_per_namespace: usize,
 }
 
 #[derive(Default)]
@@ -70,7 +73,9 @@ pub async fn run(client: kube::Client, options: Options) -> anyhow::Result<()> {
     // Controllers. Each registers its metrics, and writes only while `leading` is true.
     let (metrics, pulses) = (leasing::Metrics::register(&mut registry), health.task("leasing", RunsOn::Leader));
     tasks.spawn("leasing", leasing::run(client.clone(), metrics, pulses, leading.clone()));
-    let (metrics, limit) = (sequences::Metrics::register(&mut registry), options.max_sequences_per_namespace);
+    let metrics = sequences::Metrics::register(&mut registry);
+    let limit =
+        sequences::Limits { counters: options.max_sequences_per_namespace, keys: options.max_keys_per_namespace };
     let pulses = health.task("sequences", RunsOn::Leader);
     tasks.spawn("sequences", sequences::run(client.clone(), metrics, limit, pulses, leading.clone()));
     // This one writes on every replica.

@@ -8,6 +8,7 @@ mod dice;
 mod leases;
 mod machine;
 mod network;
+mod patterns;
 mod queue;
 mod report;
 mod sequences;
@@ -18,20 +19,27 @@ use snowlease_core::lease::pool::PoolError;
 /// Every run starts at 2027-01-15T08:00:00Z, a round number that keeps traces readable.
 const START_MS: i64 = 1_800_000_000_000;
 
-/// A seed has two worlds, which have nothing to do with each other.
+/// A run of patterns costs as much as dozens of the others, so only one seed in this many has one, unless it is asked for.
+const SEEDS_PER_PATTERNS_RUN: u64 = 16;
+
+/// A seed has three worlds, which have nothing to do with each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum World {
     Leases,
     Sequences,
+    Patterns,
 }
 
-/// Adds one seed's run to `report`: of one world, or of both. It fails only if the seed's settings are not a valid pool.
+/// Adds one seed's run to `report`: of one world, or of all. It fails only if the seed's settings are not a valid pool.
 pub fn run(seed: u64, only: Option<World>, report: &mut Report) -> Result<(), PoolError> {
-    if only != Some(World::Sequences) {
+    if only.is_none_or(|world| world == World::Leases) {
         leases::run(&mut dice::Dice::new(seed), report)?;
     }
-    if only != Some(World::Leases) {
+    if only.is_none_or(|world| world == World::Sequences) {
         sequences::run(&mut dice::Dice::new(seed), report);
+    }
+    if only.map_or(seed.is_multiple_of(SEEDS_PER_PATTERNS_RUN), |world| world == World::Patterns) {
+        patterns::run(&mut dice::Dice::new(seed), report);
     }
     Ok(())
 }

@@ -77,6 +77,9 @@ branches! {
     SequenceExhausted BatchDidNotFit RefusedShape RefusedUnsteadyStore StoreJumpedToCeiling SeenRecorded
     FetchedWithoutTheCluster WaitedForNewCounter TroubleShown TroubleCleared CounterEditRefused CountStopped CountMoved
     SerialWidened
+
+    KeyOpened KeyOpenedAhead KeyLost KeyDropped KeyRefusedAsClosed KeyRefusedAtTheLimit PatternStopped PatternReplaced
+    PlainKeyTookOver StalePatternWriteRefused
 }
 
 pub struct Report {

@@ -55,6 +55,10 @@ spec:
                   fieldPath: metadata.name
             - name: SNOWLEASE_SIDECAR
               value: {{ include "snowlease.sidecar" . | quote }}
+            {{- with (.Values.sequences).maxKeysPerNamespace }}
+            - name: SNOWLEASE_MAX_KEYS_PER_NAMESPACE
+              value: {{ int . | quote }}
+            {{- end }}
             {{- with (.Values.sequences).maxPerNamespace }}
             - name: SNOWLEASE_MAX_SEQUENCES_PER_NAMESPACE
               value: {{ int . | quote }}

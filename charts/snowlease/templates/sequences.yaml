@@ -13,11 +13,11 @@ rules:
   - apiGroups: [snowlease.dev]
     resources: [idsequences/status]
     verbs: [patch]
-  # Makes counters and copies settings into them. It never deletes one. It writes by patch; update is how the policy
-  # below knows it, and how an older operator writes while it leads during an upgrade.
+  # Makes counters and copies settings into them. It deletes only those of a pattern's closed dates. It writes by patch;
+  # update is how the policy below knows it, and how an older operator writes while it leads during an upgrade.
   - apiGroups: [snowlease.dev]
     resources: [idcounters]
-    verbs: [list, watch, create, patch, update]
+    verbs: [list, watch, create, patch, update, delete]
   # Opens a count, stops a lost one and applies floors.
   - apiGroups: [snowlease.dev]
     resources: [idcounters/status]

@@ -9,6 +9,8 @@ use super::stored::StopReason;
 
 pub(super) const LONGEST_WAIT_MS: i64 = 30_000;
 pub(super) const MAX_SEQUENCES: usize = 1024;
+/// How many keys of patterns a sidecar keeps, beside those.
+pub(super) const MAX_PATTERN_KEYS: usize = 12_000;
 pub(super) const MAX_WAITERS: usize = 16_384;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -23,6 +25,10 @@ pub enum SequenceError {
     Unopened,
     #[error("{}; they can lie far above {least_floor}, which is only the least floor that is accepted", .reason.in_words())]
     Stopped { reason: StopReason, least_floor: i64 },
+    #[error("its date is older than its pattern's retention, so it is closed for good")]
+    Closed,
+    #[error("it would be a new key, and the patterns here have reached their limit of {0} keys")]
+    TooManyKeys(i64),
     #[error(transparent)]
     Exhausted(#[from] Exhausted),
     #[error("its values are serials, not integers")]
@@ -31,7 +37,7 @@ pub enum SequenceError {
     NotConsecutive(i64),
     #[error("its format or scramble does not print neighbouring counts as consecutive integers")]
     NoRanges,
-    #[error("this pod is busy with {MAX_SEQUENCES} other sequences")]
+    #[error("this pod is busy with {MAX_SEQUENCES} other sequences, or {MAX_PATTERN_KEYS} keys of patterns")]
     TooManySequences,
     #[error("{MAX_WAITERS} callers already wait for it")]
     TooManyWaiters,
@@ -67,6 +73,8 @@ pub enum ErrorKind {
     Unknown,
     Invalid,
     Stopped,
+    Closed,
+    TooManyKeys,
     Exhausted,
     PeriodExhausted,
     Limit,
@@ -82,6 +90,8 @@ impl SequenceError {
             Self::Unknown => ErrorKind::Unknown,
             Self::Invalid(_) => ErrorKind::Invalid,
             Self::Stopped { .. } => ErrorKind::Stopped,
+            Self::Closed => ErrorKind::Closed,
+            Self::TooManyKeys(_) => ErrorKind::TooManyKeys,
             Self::Exhausted(Exhausted::Period { .. }) => ErrorKind::PeriodExhausted,
             Self::Exhausted(Exhausted::Max(_) | Exhausted::Calendar) => ErrorKind::Exhausted,
             Self::NotIntegers | Self::NotConsecutive(_) | Self::NoRanges => ErrorKind::WrongShape,
@@ -127,6 +137,13 @@ impl SequenceError {
             Self::Invalid(_) => "correct the IdSequence",
             Self::Unopened => "retry; if it lasts, check that the operator runs",
             Self::Stopped { .. } => "set the IdSequence's spec.floor above every value ever issued",
+            Self::Closed => {
+                "check the caller's clock; to count under this key again, give it an IdSequence with a floor"
+            }
+            Self::TooManyKeys(_) => {
+                "check the keys that callers ask for; lower a retention, or raise the chart's \
+                 sequences.maxKeysPerNamespace"
+            }
             Self::Exhausted(Exhausted::Period { .. }) => {
                 "ask for fewer, wait for the next period, or raise spec.serial.digits or the width in spec.format"
             }

@@ -9,6 +9,7 @@
 
 use super::counter::Counter;
 use super::joining::with_corrected_floor;
+use super::pattern::root_key;
 use super::pins::check_pins;
 use super::rules::Rules;
 use super::settings::{InvalidSequence, check_key};
@@ -28,6 +29,10 @@ pub struct Sequence {
     pub shown_counter: Option<String>,
     /// The count in its status.
     pub shown_count: i64,
+    /// Its key, if it stands for one key of a pattern.
+    pub member: Option<String>,
+    /// The floor of the patterns that match its key.
+    pub inherited_floor: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,9 +61,24 @@ pub enum Rejection {
     MovedWithoutFloor { counter: String },
 }
 
+impl SequenceSpec {
+    /// The key of the counter of a sequence with this spec and name.
+    pub fn counter_key(&self, name: &str) -> String {
+        self.key_pattern.as_deref().map_or_else(|| self.key.as_deref().unwrap_or(name).into(), root_key)
+    }
+
+    /// Checks the key too.
+    pub fn resolve_named(&self, name: &str) -> Result<Rules, InvalidSequence> {
+        if self.key_pattern.is_none() {
+            check_key(&self.counter_key(name))?;
+        }
+        self.resolve()
+    }
+}
+
 impl Sequence {
-    pub fn key(&self) -> &str {
-        self.spec.key.as_deref().unwrap_or(&self.name)
+    pub fn key(&self) -> String {
+        self.member.clone().unwrap_or_else(|| self.spec.counter_key(&self.name))
     }
 
     fn remembered_counter(&self) -> Option<&String> {
@@ -67,15 +87,12 @@ impl Sequence {
 
     /// `may_lack_stride` is for a sequence that was accepted when an offset alone still was.
     fn resolve(&self, may_lack_stride: bool) -> Result<Rules, InvalidSequence> {
-        check_key(self.key())?;
-        if lacks_stride(&self.spec) && !may_lack_stride {
-            return Err(InvalidSequence::NoStride);
-        }
-        self.spec.resolve()
+        let rules = self.spec.resolve_named(&self.name)?;
+        if lacks_stride(&self.spec) && !may_lack_stride { Err(InvalidSequence::NoStride) } else { Ok(rules) }
     }
 
     fn resolve_for(&self, counter: &Counter) -> Result<Rules, InvalidSequence> {
-        let was_accepted = counter.spec.refusal.is_none() || pinned_rules(counter).is_some();
+        let was_accepted = counter.spec.objection().is_none() || pinned_rules(counter).is_some();
         self.resolve(lacks_stride(&counter.spec.terms) && was_accepted)
     }
 }
@@ -87,6 +104,9 @@ fn lacks_stride(spec: &SequenceSpec) -> bool {
 /// The next write for one key, if any. `sequence` is the oldest with that key.
 #[must_use]
 pub fn next_edit(sequence: Option<&Sequence>, counter: Option<&Counter>, now: UnixMs) -> Option<Edit> {
+    if counter.is_some_and(|counter| counter.spec.is_too_new()) {
+        return None;
+    }
     let Some(sequence) = sequence else {
         let spec = &counter?.spec;
         return spec.sequence.is_some().then(|| Edit::WriteSpec(CounterSpec { sequence: None, ..spec.clone() }));
@@ -113,12 +133,14 @@ fn first_spec(sequence: &Sequence) -> CounterSpec {
     let is_new = sequence.remembered_counter().is_none();
     CounterSpec {
         namespace: sequence.namespace.clone(),
-        key: sequence.key().into(),
+        key: sequence.key(),
         sequence: Some(sequence.name.clone()),
         created_for: is_new.then(|| sequence.uid.clone()),
         terms: sequence.spec.clone(),
         refusal: sequence.resolve(!is_new).err().map(|error| error.to_string()),
+        ..CounterSpec::default()
     }
+    .guarded()
 }
 
 fn wanted_spec(sequence: &Sequence, counter: &Counter, rejection: Option<&Rejection>) -> CounterSpec {
@@ -127,7 +149,7 @@ fn wanted_spec(sequence: &Sequence, counter: &Counter, rejection: Option<&Reject
     match rejection {
         Some(rejection) if pinned_rules(counter).is_some() => {
             // A slip in an edit does not stop running pods; they keep the settings that were last accepted.
-            let was_serving = old.sequence.is_some() && old.refusal.is_none();
+            let was_serving = old.sequence.is_some() && old.objection().is_none();
             let keeps_serving = was_serving && matches!(rejection, Rejection::Invalid(_));
             spec.refusal = (!keeps_serving).then(|| rejection.to_string());
         }
@@ -136,7 +158,7 @@ fn wanted_spec(sequence: &Sequence, counter: &Counter, rejection: Option<&Reject
             spec.refusal = sequence.resolve_for(counter).err().map(|error| error.to_string());
         }
     }
-    spec
+    spec.guarded()
 }
 
 fn count_edit(sequence: &Sequence, counter: &Counter, is_accepted: bool, is_moving: bool) -> Option<Edit> {
@@ -157,7 +179,8 @@ fn count_edit(sequence: &Sequence, counter: &Counter, is_accepted: bool, is_movi
     if is_accepted {
         count = with_corrected_floor(count, &sequence.spec);
     }
-    if let Some(floor) = sequence.spec.floor.filter(|_| is_accepted)
+    let inherited = Some(sequence.inherited_floor).filter(|floor| *floor > 0);
+    if let Some(floor) = sequence.spec.floor.filter(|_| is_accepted).max(inherited)
         && count.stopped.is_none_or(|stop| floor >= count.least_floor(stop))
     {
         // A new floor is someone's word that the store is in order again.
@@ -174,7 +197,7 @@ fn count_edit(sequence: &Sequence, counter: &Counter, is_accepted: bool, is_movi
 }
 
 fn after_loss(sequence: &Sequence, counter: &Counter, foreign: Option<&String>) -> Count {
-    let mut count = counter.stopped(StopReason::CountLost, sequence.spec.floor);
+    let mut count = counter.stopped(StopReason::CountLost, sequence.spec.floor.max(Some(sequence.inherited_floor)));
     count.next = count.next.max(sequence.shown_count).max(1);
     count.succeeds = foreign.cloned();
     // A database has the count itself, durably. Redis is only as safe as the ceiling that went with the counter.

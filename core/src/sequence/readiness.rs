@@ -43,6 +43,17 @@ fn unready(reason: Reason, message: impl ToString) -> Unready {
     Unready { reason, message: message.to_string() }
 }
 
+impl Unready {
+    pub(super) fn stopped(reason: StopReason, least_floor: i64) -> Self {
+        let message = format!(
+            "{}; set spec.floor above every value ever issued, as your tables show. That can be far more than \
+             {least_floor}, which is only the least that is accepted",
+            reason.in_words()
+        );
+        unready(if reason == StopReason::Fenced { Reason::Fenced } else { Reason::CountLost }, message)
+    }
+}
+
 impl Readiness {
     /// Of `sequence`, whose key belongs to `owner`: itself, or an older sequence.
     pub fn of(sequence: &Sequence, owner: &Sequence, counter: &Counter, now: UnixMs) -> Self {
@@ -85,13 +96,7 @@ fn counting(
     })?;
     let count = counter.count().ok_or(unready(Reason::Opening, "the count is being set up"))?;
     if let Some(stop) = count.stopped {
-        let (cause, least) = (stop.reason.in_words(), count.least_floor(stop));
-        let reason = if stop.reason == StopReason::Fenced { Reason::Fenced } else { Reason::CountLost };
-        let message = format!(
-            "{cause}; set spec.floor above every value ever issued, as your tables show. That can be far more than \
-             {least}, which is only the least that is accepted"
-        );
-        return Err(unready(reason, message));
+        return Err(Unready::stopped(stop.reason, count.least_floor(stop)));
     }
     let position = if rules.store.kind == StoreKind::Cluster { count.next } else { count.seen.max(count.floor) };
     let room = rules.room(position, now).map_err(|error| unready(Reason::Exhausted, error))?;

@@ -1,5 +1,6 @@
 //! Checks a sequence's spec, and fills in its defaults.
 
+use super::pattern::PatternError;
 use super::rules::Rules;
 use super::serial::{Serial, SerialError};
 use super::store::Share;
@@ -47,6 +48,8 @@ pub enum InvalidSequence {
     Serial(#[from] SerialError),
     #[error(transparent)]
     Format(#[from] FormatError),
+    #[error(transparent)]
+    Pattern(#[from] PatternError),
 }
 
 pub fn check_key(key: &str) -> Result<(), InvalidSequence> {
@@ -66,6 +69,7 @@ impl SequenceSpec {
     }
 
     pub fn resolve(&self) -> Result<Rules, InvalidSequence> {
+        self.check_pattern()?;
         let (serial, undated) = self.resolve_format()?;
         let by_width = undated.as_ref().and_then(|template| template.width).map(|width| 10_i64.pow(width));
         let capacity = serial.as_ref().map(Serial::capacity).or(by_width).unwrap_or(Rules::MAX_VALUE + 1);

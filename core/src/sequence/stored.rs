@@ -1,6 +1,8 @@
 //! The types that are stored in an `IdSequence` and an `IdCounter`. Their fields' names are part of the API, and their
 //! doc comments are what `kubectl explain` shows.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -202,6 +204,45 @@ pub struct CounterSpec {
     /// Why the sequence's settings cannot be used. Sidecars pass it on to their callers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refusal: Option<String>,
+    /// The least protocol that a program must know to act on these settings. Absent means 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub protocol: Option<i32>,
+    /// For a pattern: names the record of opened keys that it relies on, so that a lost one is noticed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub record: Option<String>,
+    /// For a pattern with a date: keys of earlier periods are closed for good. Local time, as 202612250000. Only rises.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub closed_before: Option<i64>,
+    /// For a page of the record: each opened key, with the start of its counter's UID.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub opened: Vec<String>,
+    /// For a namespace's key requests: its patterns, as pods need to know them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub offers: Vec<Offer>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Offer {
+    pub pattern: String,
+    /// Its sequence is gone. It is listed for the keys that it has closed.
+    #[serde(default)]
+    pub retired: bool,
+    /// Keys of earlier periods are closed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub closed_before: Option<i64>,
+    /// Why its settings cannot be used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<String>,
+    /// Why it waits for a floor.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<StopReason>,
+    /// The lowest floor that would restart it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub least_floor: Option<i64>,
+    /// The limit on keys, once it is reached.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub full_at: Option<i64>,
 }
 
 /// The count.
@@ -236,6 +277,10 @@ pub struct Count {
     /// Why a pod's calls fail. That pod repeats it each minute, and removes it when they work again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trouble: Option<Trouble>,
+    /// For a namespace's key requests: the keys that wait to be opened.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(extend("maxProperties" = 2048))]
+    pub wanted: BTreeMap<String, bool>,
 }
 
 /// Names one run of one server, and the place of the count in it. Only ever compared.

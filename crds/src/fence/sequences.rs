@@ -8,6 +8,7 @@ use kube::api::ListParams;
 use kube::{Client, ResourceExt};
 use serde_json::json;
 use snowlease_core::sequence::counter::Counter;
+use snowlease_core::sequence::pattern::Role;
 use snowlease_core::sequence::stored::StopReason;
 
 use super::{FenceError, all, failed};
@@ -15,7 +16,7 @@ use crate::api::{ApiError, DatedApi};
 use crate::counter::IdCounter;
 use crate::sequence::{COUNTER_ANNOTATION, IdSequence};
 
-/// Counts, each by its namespace and key.
+/// Counts, each by its namespace and key. A pattern stands for all of its keys.
 #[derive(Debug, Default)]
 pub struct FencedSequences {
     pub stopped: BTreeSet<(String, String)>,
@@ -42,22 +43,30 @@ pub(super) async fn stop(client: &Client, dry_run: bool) -> Result<FencedSequenc
     }
     let noted = all(unnoted).await;
 
-    let mut stops = Vec::new();
+    let (mut root_stops, mut stops) = (Vec::new(), Vec::new());
     let counters = DatedApi::<IdCounter>::all(client.clone()).list_all(ListParams::default()).await;
     for counter in counters.map_err(failed("the counters cannot be read".into()))?.value {
         let counter = Counter::from(&counter);
-        let key = (counter.spec.namespace.clone(), counter.spec.key.clone());
+        if matches!(Role::of(&counter.spec.key), Role::Page(_) | Role::Desk) {
+            continue;
+        }
+        let pattern = counter.spec.terms.key_pattern.as_deref().map(str::trim);
+        let key = (counter.spec.namespace.clone(), pattern.unwrap_or(&counter.spec.key).to_owned());
         // The count may have left its database since the snapshot, and then only the sequence says so.
         if counter.spec.terms.store_kind().is_sql() && !fenced.stopped.contains(&key) {
             continue;
         }
         if !dry_run {
-            stops.push(stop_counter(client, counter, floors.get(&key).copied().flatten()));
+            let is_root = matches!(Role::of(&counter.spec.key), Role::Root(_));
+            let floor = floors.get(&key).copied().flatten();
+            if is_root { &mut root_stops } else { &mut stops }.push(stop_counter(client, counter, floor));
         }
         fenced.stopped.insert(key);
     }
     fenced.in_databases = &fenced.in_databases - &fenced.stopped;
-    all(stops).await.and(noted).map(|()| fenced)
+    // Patterns first, so that no new key opens while thousands of others are being stopped.
+    let patterns = all(root_stops).await;
+    all(stops).await.and(patterns).and(noted).map(|()| fenced)
 }
 
 fn unless_deleted<T>(reply: Result<T, ApiError>) -> Result<(), ApiError> {

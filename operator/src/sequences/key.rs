@@ -30,6 +30,9 @@ pub struct Key {
     pub sequences: BTreeMap<String, Decoded<IdSequence>>,
     #[serde(skip)]
     pub counter: Option<Decoded<IdCounter>>,
+    /// The key's text, while a pod asks for it or the record of opened keys has it.
+    #[serde(skip)]
+    pub mentioned: Option<Arc<str>>,
     #[serde(skip)]
     pub last_status_write: LastTime,
     #[serde(skip)]
@@ -42,7 +45,7 @@ impl Key {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.sequences.is_empty() && self.counter.is_none()
+        self.sequences.is_empty() && self.counter.is_none() && self.mentioned.is_none()
     }
 
     /// Copies of the sequences, with the key's owner first, and of the counter.

@@ -1,12 +1,14 @@
 //! Gives each `IdSequence` its `IdCounter`, and reports the count in the sequence's status.
 //!
-//! `snowlease_crds::counter_plan` decides; this module watches and writes, for one counter's name at a time. Sidecars
-//! need the operator only to set up a new sequence and to pass on an edit.
+//! `snowlease_core::sequence` decides; this module watches and writes, for one counter's name at a time. Sidecars
+//! need the operator only to set up a new sequence or key, and to pass on an edit.
 
 mod index;
 mod key;
+mod patterns;
 mod quota;
 mod report;
+mod work;
 mod writer;
 
 use std::sync::Arc;
@@ -28,18 +30,29 @@ use crate::health::Pulses;
 use crate::watch::changes_in;
 use index::{Index, Kind};
 use key::Key;
+use patterns::Namespaces;
 use quota::Quota;
 pub use report::Metrics;
 use writer::Writer;
 
 const CONCURRENT_KEYS: u16 = 16;
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
+/// The winner may have written a page of the record, which does not bring this key back.
+const PAUSE_AFTER_LOST_RACE: Duration = Duration::from_millis(50);
 
-/// `limit` is the most counters that one namespace may have.
+/// For one namespace.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// Of sequences.
+    pub counters: usize,
+    /// Of patterns.
+    pub keys: usize,
+}
+
 pub async fn run(
     client: Client,
     metrics: Metrics,
-    limit: usize,
+    limit: Limits,
     pulses: Pulses,
     mut leading: watch::Receiver<bool>,
 ) -> anyhow::Result<()> {
@@ -53,12 +66,13 @@ pub async fn run(
     }
 }
 
-async fn lead(client: &Client, metrics: &Metrics, limit: usize, pulses: &Pulses) -> anyhow::Result<()> {
-    let quota = Arc::new(Quota::new(limit));
+async fn lead(client: &Client, metrics: &Metrics, limit: Limits, pulses: &Pulses) -> anyhow::Result<()> {
+    let quota = Arc::new(Quota::new(limit.counters));
+    let namespaces = Arc::new(Namespaces::new(limit.keys));
     let (events, publish) = events::channel(client.clone(), "Count");
-    let writer = Arc::new(Writer::new(client.clone(), quota.clone(), events));
+    let writer = Arc::new(Writer::new(client.clone(), quota.clone(), namespaces.clone(), events));
 
-    let mut index = Index::new(quota, metrics.clone());
+    let mut index = Index::new(quota, namespaces, metrics.clone());
     let keys = index.keys();
     // The controller polls the watches in its own loop, so their pulses are its pulse too.
     let sequences = watch::<IdSequence>(client, Kind::Sequence, pulses);
@@ -96,7 +110,9 @@ async fn reconcile(key: Arc<Key>, writer: Arc<Writer>) -> Result<Action, ApiErro
 }
 
 fn on_error(key: Arc<Key>, error: &ApiError, _: Arc<Writer>) -> Action {
-    // After a lost race, the winner's write brings the key back at once.
+    if error.is_lost_race() {
+        return Action::requeue(PAUSE_AFTER_LOST_RACE);
+    }
     if error.failure() != Failure::Conflict {
         if !key.last_failure.has_happened() {
             tracing::warn!(counter = key.name_any(), %error, "cannot update a sequence or its counter");

@@ -4,6 +4,8 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, PoisonError};
 
+use super::patterns::namespace_of;
+
 /// Every method takes a counter's name.
 pub struct Quota {
     pub limit: usize,
@@ -56,15 +58,16 @@ impl Quota {
     /// Returns the names that should try again.
     #[must_use]
     pub fn remove(&self, name: &str) -> HashSet<String> {
-        self.update(name, |usage| {
-            usage.stored.remove(name);
-            std::mem::take(&mut usage.waiting)
-        })
+        self.update(
+            name,
+            |usage| {
+                if usage.stored.remove(name) { std::mem::take(&mut usage.waiting) } else { HashSet::new() }
+            },
+        )
     }
 
     fn update<T>(&self, name: &str, change: impl FnOnce(&mut Usage) -> T) -> T {
-        // A counter's name begins with its namespace, which has no dot.
-        let namespace = name.split('.').next().unwrap_or(name);
+        let namespace = namespace_of(name);
         let mut namespaces = self.namespaces.lock().unwrap_or_else(PoisonError::into_inner);
         let usage = namespaces.entry(namespace.into()).or_default();
         let outcome = change(usage);

@@ -4,25 +4,33 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use kube::api::{Patch, PatchParams, PostParams};
+use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::{Api, Client, ResourceExt};
 use serde::Serialize;
 use serde_json::{Value, json};
+use snowlease_core::sequence::counter::Counter;
+use snowlease_core::sequence::life::Edit;
+use snowlease_core::sequence::pattern::{DESK_KEY, Step};
 use snowlease_core::sequence::stored::CounterSpec;
 use snowlease_core::time::UnixMs;
 use snowlease_crds::api::ApiError;
-use snowlease_crds::counter_plan::{Edit, next_edit, status_expires, status_of, status_without_room};
+use snowlease_crds::counter_plan::{status_expires, status_of, status_of_refused, status_with, status_without_room};
+use snowlease_crds::server_time::server_time;
 use snowlease_crds::{COUNTER_ANNOTATION, IdCounter, IdCounterSpec, IdSequence, IdSequenceStatus};
 
 use super::key::Key;
+use super::patterns::{Namespaces, namespace_of};
 use super::quota::Quota;
 use super::report::announce;
+use super::work::Work;
 use crate::client::bounded;
 use crate::clock;
 use crate::events::Events;
 
-/// More than the longest plan: create, copy the spec, stop, remember and apply a floor.
-const MAX_EDITS: usize = 8;
+/// More than the longest plan, which is that of a namespace's first pattern, with a write for each page of the record.
+const MAX_EDITS: usize = 64;
+/// A pod's trouble lapses and a period ends with no write to tell of it.
+const REPORT_INTERVAL: Duration = Duration::from_secs(30);
 /// A busy count changes many times a second. Its copy in the status is for people, and follows at this pace.
 const STATUS_INTERVAL: Duration = Duration::from_secs(2);
 /// A timer does not follow the wall clock when that is stepped, so no wait for a time of day is longer.
@@ -32,36 +40,113 @@ pub struct Writer {
     client: Client,
     counters: Api<IdCounter>,
     quota: Arc<Quota>,
+    namespaces: Arc<Namespaces>,
     events: Events,
 }
 
 impl Writer {
-    pub fn new(client: Client, quota: Arc<Quota>, events: Events) -> Self {
-        Self { counters: Api::all(client.clone()), client, quota, events }
+    pub fn new(client: Client, quota: Arc<Quota>, namespaces: Arc<Namespaces>, events: Events) -> Self {
+        Self { counters: Api::all(client.clone()), client, quota, namespaces, events }
     }
 
     /// Returns how soon the key needs another look, even if nothing changes.
     pub async fn settle(&self, key: &Key) -> Result<Option<Duration>, ApiError> {
         // A plan that was made without one of the objects could undo what that object says.
-        let Ok((mut sequences, mut counter)) = key.objects() else { return Ok(None) };
-        let (name, now) = (key.name_any(), UnixMs(clock::wall().as_millisecond()));
+        let Ok((sequences, counter)) = key.objects() else { return Ok(None) };
+        let name = key.name_any();
+        let Some(patterns) = self.namespaces.patterns(namespace_of(&name)) else { return Ok(Some(STATUS_INTERVAL)) };
+        let of_counter = counter.as_ref().map(|counter| counter.spec.settings.key.clone());
+        let mentioned = key.mentioned.as_deref().map(String::from);
+        let Some(text) = sequences.first().map(IdSequence::counter_key).or(of_counter).or(mentioned) else {
+            return Ok(None);
+        };
+        let now = UnixMs(clock::wall().as_millisecond());
+        let mut work = Work { name, text, sequences, counter, patterns, now };
+
+        self.follow_plan(&mut work).await?;
+        self.tend_desk(key, &work).await?;
+        if work.sequences.is_empty() {
+            return Ok(self.report_on_key(&work));
+        }
+        self.namespaces.set_report(&work.name, None);
+        self.write_statuses(key, &work).await
+    }
+
+    async fn follow_plan(&self, work: &mut Work) -> Result<(), ApiError> {
+        let mut has_checked_clock = false;
         for _ in 0..MAX_EDITS {
-            match next_edit(sequences.first(), counter.as_ref(), now) {
-                Some(Edit::CreateCounter(_)) if !self.has_room(&name, &sequences) => break,
-                Some(edit) => self.apply(edit, &name, sequences.first_mut(), &mut counter).await?,
-                None => break,
+            let Some(step) = work.next_step() else { break };
+            match step {
+                // Keys are closed for good, so this node's clock does not decide it alone.
+                Step::Own(Edit::WriteSpec(spec)) if !has_checked_clock && work.closes_keys(&spec) => {
+                    work.now = work.now.min(server_time(&self.client).await?);
+                    has_checked_clock = true;
+                }
+                Step::Own(Edit::CreateCounter(_)) if !self.has_room(&work.name, &work.sequences) => break,
+                Step::Own(Edit::Remember(uid)) => {
+                    let Some(sequence) = work.sequences.first_mut() else { break };
+                    *sequence = self.remember(sequence, uid).await?;
+                }
+                Step::Own(edit) => {
+                    let old = work.counter.as_ref().map(Counter::from);
+                    work.counter = self.write(old.as_ref(), edit).await?;
+                    work.see(work.counter.as_ref().map(Counter::from));
+                }
+                Step::Shared(old, edit) => {
+                    let written = self.write(old.as_deref(), edit).await?;
+                    work.see(written.as_ref().map(Counter::from));
+                }
+                Step::Drop => self.drop_counter(work.counter.take()).await?,
             }
         }
+        Ok(())
+    }
 
-        let Some(owner) = sequences.first() else { return Ok(None) };
+    /// Takes this key's request off the desk, and puts on it the keys that will be wanted next.
+    async fn tend_desk(&self, key: &Key, work: &Work) -> Result<(), ApiError> {
+        let ahead = work.counter.iter().flat_map(|counter| work.patterns.keys_ahead(&counter.into(), work.now));
+        let answered = key.mentioned.as_deref().filter(|text| work.patterns.is_wanted(text));
+        let changes = ahead.map(|key| (key, Value::Bool(true))).chain(answered.map(|key| (key.into(), Value::Null)));
+        let wanted: serde_json::Map<_, _> = changes.collect();
+        if !wanted.is_empty() {
+            let desk = IdCounter::name_for(namespace_of(&work.name), DESK_KEY);
+            let patch = Patch::Merge(json!({"status": {"wanted": wanted}}));
+            bounded(self.counters.patch_status(&desk, &PatchParams::default(), &patch)).await?;
+        }
+        Ok(())
+    }
+
+    /// A pattern's key has no status of its own. What is wrong with it shows in its pattern's.
+    fn report_on_key(&self, work: &Work) -> Option<Duration> {
+        let report = work.counter.as_ref().and_then(|counter| work.patterns.report_on(&counter.into(), work.now));
+        let next_look = report.is_some().then_some(REPORT_INTERVAL);
+        self.namespaces.set_report(&work.name, report);
+        next_look
+    }
+
+    fn status_of(&self, sequence: &IdSequence, owner: &IdSequence, work: &Work) -> IdSequenceStatus {
+        let Work { patterns, now, .. } = work;
+        match (patterns.rivalry(&sequence.name_any()), &work.counter) {
+            (Some(unready), _) => status_of_refused(sequence, unready, *now),
+            (None, None) => status_without_room(sequence, self.quota.limit, *now),
+            (None, Some(counter)) if sequence.spec.settings.key_pattern.is_none() => {
+                status_of(sequence, owner, counter, *now)
+            }
+            (None, Some(counter)) => {
+                let (namespace, text) = (namespace_of(&work.name), sequence.key());
+                let with_keys = |own| self.namespaces.with_reports(namespace, |it| patterns.readiness(&text, own, it));
+                let keys = i64::try_from(patterns.key_count(&text)).ok();
+                IdSequenceStatus { keys, ..status_with(sequence, owner, counter, with_keys, *now) }
+            }
+        }
+    }
+
+    async fn write_statuses(&self, key: &Key, work: &Work) -> Result<Option<Duration>, ApiError> {
+        let Some(owner) = work.sequences.first() else { return Ok(None) };
         let pause = key.last_status_write.rest_of(STATUS_INTERVAL);
         let mut is_behind = false;
-        for sequence in &sequences {
-            let old = sequence.status.clone().unwrap_or_default();
-            let new = match &counter {
-                Some(counter) => status_of(sequence, owner, counter, now),
-                None => status_without_room(sequence, self.quota.limit, now),
-            };
+        for sequence in &work.sequences {
+            let (old, new) = (sequence.status.clone().unwrap_or_default(), self.status_of(sequence, owner, work));
             if old == new {
                 continue;
             }
@@ -69,14 +154,21 @@ impl Writer {
                 is_behind = true;
                 continue;
             }
-            let (api, patch) = (self.sequences(sequence), swap(sequence, "status", &old, &new)?);
-            bounded(api.patch_status(&sequence.name_any(), &PatchParams::default(), &patch)).await?;
+            let patch = swap(&sequence.resource_version().unwrap_or_default(), "status", &old, &new)?;
+            bounded(self.sequences(sequence).patch_status(&sequence.name_any(), &PatchParams::default(), &patch))
+                .await?;
             key.last_status_write.note();
             announce(&self.events, sequence, &old, &new);
         }
 
+        // A pattern follows its keys and the calendar, none of which brings it here.
+        if owner.spec.settings.key_pattern.is_some() {
+            return Ok(Some(STATUS_INTERVAL));
+        }
         // Without a counter, it looks again in case the room was only taken by a creation that then failed.
-        let expires = counter.map_or(Some(UnixMs(i64::MAX)), |counter| status_expires(owner, &counter, now));
+        let now = work.now;
+        let expires =
+            work.counter.as_ref().map_or(Some(UnixMs(i64::MAX)), |counter| status_expires(owner, counter, now));
         let wait = expires.map(|time| Duration::from_millis((time - now).max(1).unsigned_abs()).min(LONGEST_WAIT));
         Ok(if is_behind { pause } else { wait })
     }
@@ -84,38 +176,43 @@ impl Writer {
     fn has_room(&self, name: &str, sequences: &[IdSequence]) -> bool {
         // The limit is for new keys. Unlike the annotation, the status is not the namespace's to write.
         let had_counter = |sequence: &IdSequence| sequence.status.as_ref().is_some_and(|s| s.counter_uid.is_some());
-        sequences.iter().any(had_counter) || self.quota.reserve(name)
+        // A key without a sequence is a pattern's, and the plan has kept to their limit.
+        sequences.is_empty() || sequences.iter().any(had_counter) || self.quota.reserve(name)
     }
 
-    async fn apply(
-        &self,
-        edit: Edit,
-        name: &str,
-        sequence: Option<&mut IdSequence>,
-        counter: &mut Option<IdCounter>,
-    ) -> Result<(), ApiError> {
+    /// Returns the counter as it is afterwards.
+    async fn write(&self, old: Option<&Counter>, edit: Edit) -> Result<Option<IdCounter>, ApiError> {
         let params = PatchParams::default();
-        match (edit, sequence, counter) {
-            (Edit::CreateCounter(spec), _, counter) => *counter = Some(self.create(name, spec).await?),
-            (Edit::WriteSpec(spec), _, Some(counter)) => {
-                let patch = swap(counter, "spec", &counter.spec.settings, &spec)?;
-                *counter = bounded(self.counters.patch(name, &params, &patch)).await?;
+        Ok(Some(match (edit, old) {
+            (Edit::CreateCounter(spec), _) => {
+                self.create(&IdCounter::name_for(&spec.namespace, &spec.key), spec).await?
             }
-            (Edit::WriteCount(count), _, Some(counter)) => {
-                let patch = swap(counter, "status", &counter.status, &Some(count))?;
-                *counter = bounded(self.counters.patch_status(name, &params, &patch)).await?;
+            (Edit::WriteSpec(spec), Some(old)) => {
+                bounded(self.counters.patch(&old.name, &params, &swap(&old.version, "spec", &old.spec, &spec)?)).await?
             }
-            (Edit::Remember(uid), Some(sequence), _) => {
-                let patch = Patch::Merge(json!({"metadata": {
-                    "resourceVersion": sequence.resource_version(),
-                    "annotations": {COUNTER_ANNOTATION: uid},
-                }}));
-                *sequence = bounded(self.sequences(sequence).patch(&sequence.name_any(), &params, &patch)).await?;
+            (Edit::WriteCount(count), Some(old)) => {
+                let patch = swap(&old.version, "status", &old.status, &Some(count))?;
+                bounded(self.counters.patch_status(&old.name, &params, &patch)).await?
             }
             // The plan writes only to objects that it was shown.
-            (Edit::WriteSpec(_) | Edit::WriteCount(_), _, None) | (Edit::Remember(_), None, _) => {}
-        }
-        Ok(())
+            (Edit::WriteSpec(_) | Edit::WriteCount(_), None) | (Edit::Remember(_), _) => return Ok(None),
+        }))
+    }
+
+    async fn remember(&self, sequence: &IdSequence, uid: String) -> Result<IdSequence, ApiError> {
+        let patch = Patch::Merge(json!({"metadata": {
+            "resourceVersion": sequence.resource_version(),
+            "annotations": {COUNTER_ANNOTATION: uid},
+        }}));
+        bounded(self.sequences(sequence).patch(&sequence.name_any(), &PatchParams::default(), &patch)).await
+    }
+
+    async fn drop_counter(&self, counter: Option<IdCounter>) -> Result<(), ApiError> {
+        let Some(counter) = counter else { return Ok(()) };
+        let unchanged = Preconditions { uid: counter.uid(), resource_version: counter.resource_version() };
+        bounded(self.counters.delete(&counter.name_any(), &DeleteParams::default().preconditions(unchanged)))
+            .await
+            .map(drop)
     }
 
     async fn create(&self, name: &str, settings: CounterSpec) -> Result<IdCounter, ApiError> {
@@ -139,11 +236,11 @@ fn can_wait(old: &IdSequenceStatus, new: &IdSequenceStatus) -> bool {
     generation(old) == generation(new) && old.counter_uid == new.counter_uid && old.pinned == new.pinned
 }
 
-/// The patch that turns one part of `object` from `old` into `new`, unless the object has changed since it was read.
-fn swap<T: Serialize>(object: &impl ResourceExt, part: &str, old: &T, new: &T) -> serde_json::Result<Patch<Value>> {
+/// The patch that turns one part of an object from `old` into `new`, unless the object has changed since `version`.
+fn swap<T: Serialize>(version: &str, part: &str, old: &T, new: &T) -> serde_json::Result<Patch<Value>> {
     let mut patch = serde_json::to_value(new)?;
     mark_removals(&serde_json::to_value(old)?, &mut patch);
-    Ok(Patch::Merge(json!({"metadata": {"resourceVersion": object.resource_version()}, part: patch})))
+    Ok(Patch::Merge(json!({"metadata": {"resourceVersion": version}, part: patch})))
 }
 
 /// A merge patch keeps a field that it does not mention, so each one that `new` has dropped becomes a null.

@@ -1,139 +1,223 @@
-//! Sequences without a cluster. The manifests and the rules are the same; files stand in for the API server.
+//! Sequences without a cluster. The manifests and the rules are the same, and this does what the operator would.
 //!
-//! Each counter is a file in `DIR/counters`, synced before its values are used. `DIR/known-counters` stands in for the
-//! annotation by which a sequence remembers its counter, so a deleted file is noticed as a lost count.
+//! `DIR/known-counters` stands in for the annotation by which a sequence remembers its counter, so a deleted file is
+//! noticed as a lost count.
 
-use std::collections::BTreeMap;
-use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, bail, ensure};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use kube::ResourceExt;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use snowlease_core::sequence::client::{CounterCall, CounterError, CounterReply};
 use snowlease_core::sequence::counter::Counter;
-use snowlease_core::sequence::life::{Edit, Sequence, next_edit};
+use snowlease_core::sequence::life::{Edit, Sequence};
+use snowlease_core::sequence::pattern::{MOST_KEYS, Patterns, Role, Step, verdict_on};
 use snowlease_core::sequence::readiness::{Readiness, Reason};
+use snowlease_core::time::UnixMs;
 use snowlease_crds::{IdCounter, IdSequence};
 
+use super::counter_files::{CounterFiles, NAMESPACE, load, save};
 use super::lock::FolderLock;
-use crate::checksummed::{Format, FormatError};
+use crate::checksummed::Format;
 use crate::clock;
 use crate::sequence::Counters;
 
-const NAMESPACE: &str = "local";
-const COUNTER: Format = Format { kind: "snowlease-counter", version: "1" };
 const MEMORY: Format = Format { kind: "snowlease-sequences", version: "1" };
+/// How the files of patterns' roots and of the record's pages begin. So may those of plain keys.
+const PATTERN_FILES: [&str; 2] = [".pattern", ".record-"];
 
 /// The counters of one folder.
-pub struct Folder {
-    lock: Arc<FolderLock>,
-    files: PathBuf,
-    counters: Mutex<BTreeMap<String, IdCounter>>,
+pub struct Folder(Mutex<State>);
+
+struct State {
+    files: CounterFiles,
+    memory_path: PathBuf,
+    /// By the key of each one's counter.
+    sequences: BTreeMap<String, Sequence>,
+    /// The keys of the patterns' roots among them.
+    roots: Vec<String>,
+    /// The counters of plain sequences. Those of patterns' keys can be many, and are read from their files.
+    kept: BTreeMap<String, Counter>,
+    patterns: Patterns,
 }
 
 impl Folder {
     pub fn open(lock: &Arc<FolderLock>, manifests: &[PathBuf]) -> anyhow::Result<Self> {
-        let folder = lock.path();
-        let mut this = Self { lock: lock.clone(), files: folder.join("counters"), counters: Mutex::default() };
-        let mut counters = BTreeMap::new();
-        for path in manifests {
-            for sequence in super::manifests::read(path)? {
-                let key = sequence.key();
-                ensure!(!counters.contains_key(&key), "two sequences have the key {key:?}; remove one");
-                let counter =
-                    this.settle(folder, &sequence).with_context(|| format!("cannot use the sequence {key:?}"))?;
-                counters.insert(key, counter);
-            }
-        }
-        this.counters = counters.into();
-        Ok(this)
-    }
-
-    fn answer(&self, key: &str, call: CounterCall) -> CounterReply {
-        let mut counters = self.counters.lock().unwrap_or_else(PoisonError::into_inner);
-        let kept = counters.get_mut(key).ok_or(CounterError::NotFound)?;
-        if let CounterCall::Swap { version, advance } = call {
-            let count = kept.status.as_ref().filter(|_| kept.resource_version().unwrap_or_default() == version);
-            let count = advance.applied_to(count.ok_or(CounterError::Conflict)?);
-            let mut counter = IdCounter { status: Some(count), ..kept.clone() };
-            counter.metadata.resource_version = Some(fastrand::u64(..).to_string());
-            self.lock.check().map_err(|loss| CounterError::Disk(loss.to_string()))?;
-            save(&self.path(&counter.name_any()), COUNTER, &counter)
-                .map_err(|error| CounterError::Disk(format!("{error:#}")))?;
-            *kept = counter;
-        }
-        Ok((Counter::from(&*kept), clock::read().wall))
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.files.join(format!("{name}.count"))
-    }
-
-    /// Does for one sequence what the operator would.
-    fn settle(&self, folder: &Path, manifest: &IdSequence) -> anyhow::Result<IdCounter> {
-        manifest.resolve()?;
-        std::fs::create_dir_all(&self.files).with_context(|| format!("cannot create {}", self.files.display()))?;
-        let name = IdCounter::name_for(NAMESPACE, &manifest.key());
-        let (counter_path, memory_path) = (self.path(&name), folder.join("known-counters"));
-        let mut counter: Option<IdCounter> = load(&counter_path, COUNTER, "delete it, then give the sequence a floor")?;
-        let mut memory: BTreeMap<String, String> = load(&memory_path, MEMORY, "delete it")?.unwrap_or_default();
-        let mut sequence = Sequence {
-            namespace: NAMESPACE.into(),
-            name: manifest.name_any(),
-            uid: name.clone(),
-            spec: manifest.spec.settings.clone(),
-            noted_counter: memory.get(&name).cloned(),
-            ..Sequence::default()
+        let mut state = State {
+            files: CounterFiles::new(lock),
+            memory_path: lock.path().join("known-counters"),
+            sequences: BTreeMap::new(),
+            roots: Vec::new(),
+            kept: BTreeMap::new(),
+            patterns: Patterns::new(NAMESPACE, MOST_KEYS),
         };
+        if !manifests.is_empty() {
+            let memory = state.read_memory()?;
+            for path in manifests {
+                super::manifests::read(path)?.iter().try_for_each(|manifest| state.declare(manifest, &memory))?;
+            }
+            state.start()?;
+        }
+        Ok(Self(state.into()))
+    }
+}
 
-        let now = clock::read().wall;
-        while let Some(edit) = next_edit(Some(&sequence), counter.as_ref().map(Counter::from).as_ref(), now) {
-            let counter = counter.get_or_insert_with(|| IdCounter::new(&name, Default::default()));
-            counter.metadata.uid.get_or_insert_with(|| uuid::Uuid::new_v4().to_string());
-            match edit {
-                Edit::CreateCounter(spec) | Edit::WriteSpec(spec) => counter.spec.settings = spec,
-                Edit::WriteCount(count) => counter.status = Some(count),
-                Edit::Remember(uid) => {
-                    memory.insert(name.clone(), uid.clone());
-                    save(&memory_path, MEMORY, &memory)?;
-                    sequence.noted_counter = Some(uid);
+impl State {
+    fn read_memory(&self) -> anyhow::Result<BTreeMap<String, String>> {
+        Ok(load(&self.memory_path, MEMORY, "delete it")?.unwrap_or_default())
+    }
+
+    fn declare(&mut self, manifest: &IdSequence, memory: &BTreeMap<String, String>) -> anyhow::Result<()> {
+        let (shown, key) = (manifest.key(), manifest.counter_key());
+        ensure!(!self.sequences.contains_key(&key), "two sequences have the key {shown:?}; remove one");
+        manifest.resolve().with_context(|| format!("cannot use the sequence {shown:?}"))?;
+        let (name, spec) = (manifest.name_any(), manifest.spec.settings.clone());
+        if spec.key_pattern.is_some() {
+            let is_taken = self.roots.iter().filter_map(|root| self.sequences.get(root)).any(|it| it.name == name);
+            ensure!(!is_taken, "two patterns have the name {name:?}; rename one");
+            self.patterns.declare(&name, Some((&spec, UnixMs(0))));
+            self.roots.push(key.clone());
+        }
+        let uid = IdCounter::name_for(NAMESPACE, &key);
+        let noted_counter = memory.get(&uid).cloned();
+        let sequence = Sequence { namespace: NAMESPACE.into(), name, uid, spec, noted_counter, ..Sequence::default() };
+        self.sequences.insert(key, sequence);
+        Ok(())
+    }
+
+    /// Roots come first, also those of patterns that are gone, as every other key depends on them.
+    fn start(&mut self) -> anyhow::Result<()> {
+        let mut roots = BTreeSet::from_iter(self.roots.clone());
+        for counter in self.files.read_named(&PATTERN_FILES)? {
+            let key = counter.spec.key.clone();
+            roots.extend(matches!(Role::of(&key), Role::Root(_)).then(|| key.clone()));
+            self.patterns.see(&key, Some(counter.into()));
+        }
+        let plain: Vec<_> = self.sequences.keys().filter(|key| !roots.contains(*key)).cloned().collect();
+        for root in &roots {
+            self.settle(root, false)?;
+        }
+        // Before a pattern refuses to start, so that the floor which it then gets is new to each of its keys too.
+        let keys: Vec<_> =
+            self.patterns.keys().filter(|it| !self.sequences.contains_key(*it)).map(String::from).collect();
+        for key in keys {
+            self.settle(&key, false)?;
+        }
+        for key in self.roots.clone().iter().chain(&plain) {
+            let shown = if let Role::Root(pattern) = Role::of(key) { pattern } else { key };
+            self.serve(key).with_context(|| format!("cannot use the sequence {shown:?}"))?;
+        }
+        Ok(())
+    }
+
+    fn serve(&mut self, key: &str) -> anyhow::Result<()> {
+        let counter = self.settle(key, false)?;
+        let sequence = self.sequences.get(key).context("it is not declared")?;
+        if let Some(unready) = sequence.spec.key_pattern.as_ref().and_then(|_| self.patterns.rivalry(&sequence.name)) {
+            bail!(unready.message);
+        }
+        let counter = counter.context("no counter was planned")?;
+        let hindrance = sequence.spec.key_pattern.as_ref().and_then(|pattern| self.patterns.hindrance(pattern));
+        let unready = Readiness::of(sequence, sequence, &counter, clock::read().wall).next.err().or(hindrance);
+        if let Some(unready) = unready.filter(|it| !matches!(it.reason, Reason::Exhausted | Reason::TooManyCounters)) {
+            bail!("{} (its count is in {})", unready.message, self.files.path(key).display());
+        }
+        if Role::of(key) == Role::Count {
+            self.kept.insert(key.into(), counter);
+        }
+        Ok(())
+    }
+
+    /// Makes every write that the plan has for this key, and returns its counter.
+    fn settle(&mut self, key: &str, is_wanted: bool) -> anyhow::Result<Option<Counter>> {
+        let (mut counter, now) = (self.files.read(key)?, clock::read().wall);
+        while let Some(step) = self.patterns.next_step(key, self.sequences.get(key), counter.as_ref(), is_wanted, now) {
+            match step {
+                Step::Own(Edit::Remember(uid)) => self.remember(key, uid)?,
+                Step::Own(edit) => counter = self.write(counter, edit)?,
+                Step::Shared(old, edit) => drop(self.write(old.map(Arc::unwrap_or_clone), edit)?),
+                Step::Drop => {
+                    self.files.remove(key)?;
+                    counter = None;
                 }
             }
-            save(&counter_path, COUNTER, counter)?;
         }
+        Ok(counter)
+    }
 
-        let counter = counter.context("no counter was planned")?;
-        match Readiness::of(&sequence, &sequence, &Counter::from(&counter), now).next {
-            Err(unready) if unready.reason != Reason::Exhausted => {
-                bail!("{} (its count is in {})", unready.message, counter_path.display())
-            }
-            _ => Ok(counter),
+    fn write(&mut self, old: Option<Counter>, edit: Edit) -> anyhow::Result<Option<Counter>> {
+        let counter = match (edit, old) {
+            (Edit::CreateCounter(spec), _) => self.files.create(spec)?,
+            (Edit::WriteSpec(spec), Some(old)) => self.files.write(Counter { spec, ..old })?,
+            (Edit::WriteCount(count), Some(old)) => self.files.write(Counter { status: Some(count), ..old })?,
+            (edit, _) => bail!("{edit:?} was planned for no counter"),
+        };
+        self.patterns.see(&counter.spec.key, Some(counter.clone().into()));
+        Ok(Some(counter))
+    }
+
+    fn remember(&mut self, key: &str, uid: String) -> anyhow::Result<()> {
+        let mut memory = self.read_memory()?;
+        let sequence = self.sequences.get_mut(key).context("a note was planned for no sequence")?;
+        memory.insert(sequence.uid.clone(), uid.clone());
+        save(&self.memory_path, MEMORY, &memory)?;
+        sequence.noted_counter = Some(uid);
+        Ok(())
+    }
+
+    /// The counter of a key that a pattern serves, which is opened if it is new.
+    fn open_key(&mut self, key: &str) -> anyhow::Result<Option<Counter>> {
+        if self.patterns.member(key, None).is_none() {
+            return Ok(None);
         }
+        // A new key is the sign that a period may have ended, and that older keys are due to be closed.
+        if !self.patterns.has_opened(key) {
+            self.close_old_keys()?;
+        }
+        Ok(self.settle(key, true)?.filter(|counter| counter.spec.sequence.is_some()))
+    }
+
+    fn close_old_keys(&mut self) -> anyhow::Result<()> {
+        let before = self.patterns.clone();
+        for root in self.roots.clone() {
+            self.settle(&root, false)?;
+        }
+        if !self.patterns.has_terms_of(&before) {
+            let closed: Vec<_> =
+                self.patterns.keys().filter(|key| self.patterns.is_closed(key)).map(String::from).collect();
+            closed.iter().try_for_each(|key| self.settle(key, false).map(drop))?;
+        }
+        Ok(())
+    }
+
+    fn answer(&mut self, key: &str, call: CounterCall) -> CounterReply {
+        let disk = |error: anyhow::Error| CounterError::Disk(format!("{error:#}"));
+        let found = match self.kept.get(key) {
+            Some(counter) => Some(counter.clone()),
+            None => self.open_key(key).map_err(disk)?,
+        };
+        let Some(mut counter) = found else {
+            let verdict = verdict_on(key, &self.patterns.offers());
+            return Err(verdict.map_or(CounterError::NotFound, |verdict| CounterError::Withheld(verdict.into())));
+        };
+        if let CounterCall::Swap { version, advance } = call {
+            let count = counter.status.as_ref().filter(|_| counter.version == version).ok_or(CounterError::Conflict)?;
+            counter = self.files.write(Counter { status: Some(advance.applied_to(count)), ..counter }).map_err(disk)?;
+            match self.kept.get_mut(key) {
+                Some(kept) => kept.clone_from(&counter),
+                // The first value of a pattern's key pins the pattern.
+                None => drop(self.settle(key, false).map_err(disk)?),
+            }
+        }
+        Ok((counter, clock::read().wall))
     }
 }
 
 impl Counters for Folder {
     fn call<'a>(&'a self, key: &'a str, call: CounterCall) -> BoxFuture<'a, CounterReply> {
-        async move { self.answer(key, call) }.boxed()
+        async move { self.0.lock().unwrap_or_else(PoisonError::into_inner).answer(key, call) }.boxed()
     }
-}
-
-fn load<T: DeserializeOwned>(path: &Path, format: Format, remedy: &str) -> anyhow::Result<Option<T>> {
-    let bytes = match std::fs::read(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        read => read.with_context(|| format!("cannot read {}", path.display()))?,
-    };
-    format.decode(&bytes).map(Some).map_err(|error| match error {
-        FormatError::OtherVersion(_) => anyhow!("cannot use {}: {error}", path.display()),
-        _ => anyhow!("{} is damaged: {error}; {remedy}", path.display()),
-    })
-}
-
-fn save(path: &Path, format: Format, content: &impl Serialize) -> anyhow::Result<()> {
-    format.write_durably(path, content).with_context(|| format!("cannot write {}", path.display()))
 }

@@ -7,6 +7,9 @@ use snowlease_core::sequence::client::KeyStatus;
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SequenceStatus {
+    /// For a pattern, how many of its keys are in use here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keys: Option<usize>,
     pub held: i64,
     pub issued: u64,
     pub fetches: u64,
@@ -26,6 +29,7 @@ pub struct SequenceStatus {
 impl SequenceStatus {
     pub(super) fn of(status: &KeyStatus, holds_the_app: bool) -> Self {
         Self {
+            keys: status.keys,
             held: status.held,
             issued: status.tally.issued,
             fetches: status.tally.fetches,

@@ -112,6 +112,8 @@ fn sequence_code(kind: ErrorKind) -> &'static str {
         ErrorKind::Unknown => "unknown-sequence",
         ErrorKind::Invalid => "invalid-sequence",
         ErrorKind::Stopped => "sequence-stopped",
+        ErrorKind::Closed => "key-closed",
+        ErrorKind::TooManyKeys => "too-many-keys",
         ErrorKind::Exhausted | ErrorKind::PeriodExhausted => "sequence-exhausted",
         ErrorKind::Limit => "sequence-limit",
         ErrorKind::Misconfigured => "store-misconfigured",

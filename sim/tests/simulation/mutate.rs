@@ -98,7 +98,11 @@ fn without_any_one_guard_the_simulator_reports_a_failure() {
 
     let mut unnoticed = Vec::new();
     for guard in GUARDS {
-        let world = if guard.edits[0].file.contains("/sequence") { "sequences" } else { "leases" };
+        let world = match guard.edits[0].file {
+            file if file.contains("/pattern") => "patterns",
+            file if file.contains("/sequence") => "sequences",
+            _ => "leases",
+        };
         let mut search = Command::new(&simulator);
         search
             .args(["--world", world])

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::sequence::ceiling::Advance;
 use crate::sequence::counter::Counter;
 use crate::sequence::error::SequenceError;
+use crate::sequence::pattern::Verdict;
 use crate::sequence::store::{Store, StoreCall};
 use crate::sequence::stored::Trouble;
 use crate::sequence::values::Values;
@@ -55,6 +56,8 @@ pub type CounterReply = Result<(Counter, UnixMs), CounterError>;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum CounterError {
     NotFound,
+    /// No counter serves the key, but a pattern stands for it.
+    Withheld(Box<Verdict>),
     /// The version had changed, so nothing was written.
     Conflict,
     Unreachable(String),
@@ -104,6 +107,7 @@ impl From<CounterError> for SequenceError {
     fn from(error: CounterError) -> Self {
         match error {
             CounterError::NotFound => Self::Unknown,
+            CounterError::Withheld(verdict) => verdict.error,
             CounterError::Conflict => Self::Contended,
             CounterError::Unreachable(cause) => Self::ClusterDown(cause),
             CounterError::Busy(cause) => Self::ClusterBusy(cause),

@@ -19,6 +19,15 @@ pub struct Tally {
     pub failed_fetches: u64,
 }
 
+impl std::ops::AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        self.issued += other.issued;
+        self.fetches += other.fetches;
+        self.conflicts += other.conflicts;
+        self.failed_fetches += other.failed_fetches;
+    }
+}
+
 #[derive(Default)]
 pub struct Health {
     pub tally: Tally,
@@ -56,7 +65,14 @@ impl Health {
     /// the operator shows.
     pub fn needs_probing(&self) -> bool {
         self.problem().is_some_and(|error| {
-            let is_the_operators = matches!(error.kind(), ErrorKind::Unknown | ErrorKind::Invalid | ErrorKind::Stopped);
+            let is_the_operators = matches!(
+                error.kind(),
+                ErrorKind::Unknown
+                    | ErrorKind::Invalid
+                    | ErrorKind::Stopped
+                    | ErrorKind::Closed
+                    | ErrorKind::TooManyKeys
+            );
             !is_the_operators && *error != SequenceError::Unopened
         })
     }

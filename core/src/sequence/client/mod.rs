@@ -13,11 +13,12 @@ mod lookups;
 mod pacing;
 mod queue;
 mod snapshot;
+mod status;
 #[cfg(test)]
 mod tests;
 mod usage;
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 
 use calls::Context;
@@ -25,14 +26,19 @@ pub use calls::{Action, Caller, CounterCall, CounterError, CounterReply, Notice}
 pub use health::Tally;
 use lane::{Lane, Standing};
 use lookups::Lookups;
+pub use status::KeyStatus;
 
-use super::error::{MAX_SEQUENCES, SequenceError};
+use super::error::{MAX_PATTERN_KEYS, MAX_SEQUENCES, SequenceError};
 use super::settings::{InvalidSequence, check_key};
 use super::store::{StoreError, StoreReply};
 use super::values::{Values, Want};
 use crate::block;
 use crate::clock::Reading;
 use crate::time::Mono;
+
+/// A pattern's key that fails is forgotten once nobody has asked for this long. Callers can make up any number of them,
+/// and each would otherwise go on probing its store.
+const FAILING_KEY_LIFE_MS: i64 = 60_000;
 
 /// Where the counters are kept.
 pub enum Home {
@@ -42,24 +48,11 @@ pub enum Home {
     Local,
 }
 
-/// How one key is faring.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct KeyStatus {
-    pub key: Arc<str>,
-    pub held: i64,
-    pub tally: Tally,
-    /// Why the last fetch failed, if it did.
-    pub problem: Option<SequenceError>,
-    /// Whether the problem is this pod's to report, and has lasted long enough for that.
-    pub is_failing: bool,
-    /// Whether it has a counter. Other keys are soon forgotten.
-    pub is_found: bool,
-    /// Whether [`Client::warm`] asked for it, and it is not yet in hand.
-    pub is_warming: bool,
-}
-
 struct Entry<C> {
-    lane: Lane<C>,
+    /// Boxed, so that the table's spare room and its growth cost little.
+    lane: Box<Lane<C>>,
+    /// The pattern that stands for its key.
+    pattern: Option<Arc<str>>,
     timer: Option<Mono>,
     is_due: bool,
 }
@@ -68,6 +61,10 @@ pub struct Client<C> {
     entries: HashMap<Arc<str>, Entry<C>>,
     /// How many of them have a counter.
     found: usize,
+    /// How many of those are a pattern's.
+    in_patterns: usize,
+    /// By pattern, the tally of its keys that were dropped.
+    dropped: BTreeMap<Arc<str>, Tally>,
     due: VecDeque<Arc<str>>,
     timers: BTreeSet<(Mono, Arc<str>)>,
     lookups: Lookups,
@@ -93,6 +90,8 @@ impl<C: Caller> Client<C> {
         Self {
             entries: HashMap::new(),
             found: 0,
+            in_patterns: 0,
+            dropped: BTreeMap::new(),
             due: VecDeque::new(),
             timers: BTreeSet::new(),
             lookups: Lookups::default(),
@@ -157,6 +156,7 @@ impl<C: Caller> Client<C> {
     }
 
     pub fn handle_counter_reply(&mut self, key: &str, reply: CounterReply, now: Reading) {
+        self.note_pattern(key, &reply);
         let Some(entry) = self.entries.get_mut(key) else { return };
         let has_operator = self.context.pod.is_some();
         self.context.grace_ms = if has_operator { self.lookups.grace_ms(now.mono) } else { 0 };
@@ -175,6 +175,19 @@ impl<C: Caller> Client<C> {
         } else if entry.lane.waiters() < waiters {
             self.lookups.note_refused(&entry.lane.key, now.mono);
         }
+    }
+
+    fn note_pattern(&mut self, key: &str, reply: &CounterReply) {
+        let pattern = match reply {
+            Ok((counter, _)) if counter.spec.key == key && counter.spec.sequence.is_some() => {
+                counter.spec.terms.key_pattern.as_deref().map(str::trim)
+            }
+            Err(CounterError::Withheld(verdict)) => Some(verdict.pattern.as_str()),
+            _ => return,
+        };
+        let Some(entry) = self.entries.get_mut(key).filter(|entry| entry.pattern.as_deref() != pattern) else { return };
+        self.in_patterns = self.in_patterns + usize::from(pattern.is_some()) - usize::from(entry.pattern.is_some());
+        entry.pattern = pattern.map(Into::into);
     }
 
     pub fn handle_store_reply(&mut self, key: &str, reply: Result<StoreReply, StoreError>, now: Reading) {
@@ -224,19 +237,6 @@ impl<C: Caller> Client<C> {
         [self.timers.first().map(|(time, _)| *time), self.lookups.next_turn()].into_iter().flatten().min()
     }
 
-    /// In no particular order.
-    pub fn status(&self, now: Mono) -> impl Iterator<Item = KeyStatus> {
-        self.entries.values().map(move |Entry { lane, .. }| KeyStatus {
-            key: lane.key.clone(),
-            held: lane.held(),
-            tally: lane.health.tally,
-            problem: lane.health.problem().cloned(),
-            is_failing: lane.health.alarm(now).is_some(),
-            is_found: lane.standing == Standing::Found,
-            is_warming: lane.is_warming,
-        })
-    }
-
     fn advance(&mut self, key: &Arc<str>, now: Reading) {
         let Some(entry) = self.entries.get_mut(key) else { return };
         entry.is_due = false;
@@ -251,7 +251,12 @@ impl<C: Caller> Client<C> {
         if lane.awaits_lookup && !awaited_lookup {
             self.lookups.push(key.clone(), lane.standing == Standing::New);
         }
-        if lane.standing != Standing::Found && lane.is_idle() && !lane.is_named && !lane.awaits_lookup {
+        let is_given_up = entry.pattern.is_some()
+            && lane.health.problem().is_some()
+            && lane.held() == 0
+            && now.mono - lane.last_request >= FAILING_KEY_LIFE_MS;
+        if (lane.standing != Standing::Found || is_given_up) && lane.is_idle() && !lane.is_named && !lane.awaits_lookup
+        {
             self.remove(key);
         }
     }
@@ -267,10 +272,16 @@ impl<C: Caller> Client<C> {
 
     /// Keeps to the limit by dropping the key that has been idle longest, with the values that it holds.
     fn make_room_for(&mut self, newcomer: &str) {
-        if self.found <= MAX_SEQUENCES {
+        let is_of_pattern = self.entries.get(newcomer).is_some_and(|entry| entry.pattern.is_some());
+        let (kept, limit) = if is_of_pattern {
+            (self.in_patterns, MAX_PATTERN_KEYS)
+        } else {
+            (self.found - self.in_patterns, MAX_SEQUENCES)
+        };
+        if kept <= limit {
             return;
         }
-        let lanes = self.entries.values().map(|entry| &entry.lane);
+        let lanes = self.entries.values().filter(|it| it.pattern.is_some() == is_of_pattern).map(|entry| &entry.lane);
         let idle = lanes.filter(|lane| lane.standing == Standing::Found && lane.is_idle() && !lane.is_named);
         let oldest = idle.min_by_key(|lane| (lane.last_request, &lane.key)).map(|lane| lane.key.clone());
         if let Some(mut dropped) = self.remove(oldest.as_deref().unwrap_or(newcomer)) {
@@ -278,8 +289,12 @@ impl<C: Caller> Client<C> {
         }
     }
 
-    fn remove(&mut self, key: &str) -> Option<Lane<C>> {
-        let Entry { lane, timer, .. } = self.entries.remove(key)?;
+    fn remove(&mut self, key: &str) -> Option<Box<Lane<C>>> {
+        let Entry { lane, timer, pattern, .. } = self.entries.remove(key)?;
+        if let Some(pattern) = pattern {
+            self.in_patterns -= 1;
+            *self.dropped.entry(pattern).or_default() += lane.health.tally;
+        }
         if let Some(time) = timer {
             self.timers.remove(&(time, lane.key.clone()));
         }
@@ -290,7 +305,8 @@ impl<C: Caller> Client<C> {
 
 fn open<'a, C: Caller>(entries: &'a mut HashMap<Arc<str>, Entry<C>>, key: &str, now: Mono) -> &'a mut Entry<C> {
     entries.entry(key.into()).or_insert_with_key(|key| Entry {
-        lane: Lane::new(key.clone(), now),
+        lane: Lane::new(key.clone(), now).into(),
+        pattern: None,
         timer: None,
         is_due: false,
     })

@@ -35,8 +35,8 @@ impl Snapshot {
         if counter.spec.key != key || counter.spec.sequence.is_none() {
             return Err(SequenceError::Unknown);
         }
-        if let Some(refusal) = &counter.spec.refusal {
-            return Err(SequenceError::Invalid(refusal.clone()));
+        if let Some(refusal) = counter.spec.objection() {
+            return Err(SequenceError::Invalid(refusal.into()));
         }
         let rules = counter.spec.terms.resolve().map_err(|error| SequenceError::Invalid(error.to_string()))?;
         let count = counter.count().ok_or(SequenceError::Unopened)?.clone();

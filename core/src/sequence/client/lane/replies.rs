@@ -20,6 +20,7 @@ impl<C: Caller> Lane<C> {
         let snapshot = match reply {
             Ok((counter, date)) => Snapshot::of(counter, date, &self.key, sent),
             Err(CounterError::NotFound) => Err(SequenceError::Unknown),
+            Err(CounterError::Withheld(verdict)) => Err(verdict.error),
             Err(error) => return self.handle_counter_failure(&errand, error, now, context),
         };
         self.counter_failed = None;
@@ -94,7 +95,10 @@ impl<C: Caller> Lane<C> {
     fn lose_counter(&mut self, error: SequenceError, now: Reading, context: &mut Context<C>) {
         self.snapshot = None;
         self.debt = None;
-        if matches!(error, SequenceError::Stopped { .. } | SequenceError::Unknown) {
+        if matches!(
+            error,
+            SequenceError::Stopped { .. } | SequenceError::Unknown | SequenceError::Closed | SequenceError::Unopened
+        ) {
             self.buffer.discard();
         }
         self.fail(error, now, context);
@@ -202,7 +206,7 @@ impl<C: Caller> Lane<C> {
             let time_left_ms = LONGEST_WAIT_MS - self.queue.waiting_since().map_or(0, |since| now - since);
             return self.backoff.after_lost_race(attempt_ms, time_left_ms, now, &mut context.rng);
         }
-        self.health.tally.failed_fetches += 1;
+        self.health.tally.failed_fetches += u64::from(error != SequenceError::Unopened);
         self.note_failure(error.clone(), now, context);
 
         if error == SequenceError::Unknown {

@@ -1,5 +1,7 @@
 //! Files what the two watches see under each counter's name, so that an event touches only its own key.
 
+mod patterns;
+
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -8,9 +10,11 @@ use kube::api::DynamicObject;
 use kube::runtime::reflector::{ObjectRef, Store, store};
 use kube::runtime::watcher::Event;
 use serde::de::DeserializeOwned;
+use snowlease_core::sequence::pattern::{Role, root_key};
 use snowlease_crds::IdCounter;
 
 use super::key::{Decoded, Key, Undecodable};
+use super::patterns::Namespaces;
 use super::quota::Quota;
 use super::report::Metrics;
 
@@ -35,13 +39,14 @@ pub struct Index {
     unlisted: HashSet<ObjectName>,
     listed_kinds: HashSet<Kind>,
     quota: Arc<Quota>,
+    namespaces: Arc<Namespaces>,
     metrics: Metrics,
 }
 
 impl Index {
-    pub fn new(quota: Arc<Quota>, metrics: Metrics) -> Self {
+    pub fn new(quota: Arc<Quota>, namespaces: Arc<Namespaces>, metrics: Metrics) -> Self {
         let (filed, unlisted, listed_kinds) = Default::default();
-        Self { store: store::Writer::default(), filed, unlisted, listed_kinds, quota, metrics }
+        Self { store: store::Writer::default(), filed, unlisted, listed_kinds, quota, namespaces, metrics }
     }
 
     /// It is ready once both kinds were listed. Before that, a counter would seem to have lost its sequence.
@@ -61,6 +66,9 @@ impl Index {
             Event::Apply(object) | Event::InitApply(object) => self.file(name_of(&object), object),
             Event::Delete(object) => self.remove(&name_of(&object)),
             Event::Init => {
+                if kind == Kind::Counter {
+                    self.namespaces.set_listing(true);
+                }
                 self.unlisted.extend(self.filed.keys().filter(|object| object.kind == kind).cloned());
                 Vec::new()
             }
@@ -68,6 +76,9 @@ impl Index {
                 // These were deleted while the watch was broken.
                 let gone: Vec<_> = self.unlisted.extract_if(|object| object.kind == kind).collect();
                 let changed = gone.iter().flat_map(|object| self.remove(object)).collect();
+                if kind == Kind::Counter {
+                    self.namespaces.set_listing(false);
+                }
                 if self.listed_kinds.insert(kind) && self.listed_kinds.len() == 2 {
                     self.declare_ready();
                 }
@@ -81,7 +92,9 @@ impl Index {
         let key_name = match name.kind {
             Kind::Counter => name.name.clone(),
             Kind::Sequence => {
-                IdCounter::name_for(&name.namespace, object.data["spec"]["key"].as_str().unwrap_or(&name.name))
+                let [key, pattern] = ["key", "keyPattern"].map(|field| object.data["spec"][field].as_str());
+                let key = pattern.map_or_else(|| key.unwrap_or(&name.name).into(), root_key);
+                IdCounter::name_for(&name.namespace, &key)
             }
         };
         // While the watch was broken, a sequence may have been made again with another key.
@@ -94,30 +107,39 @@ impl Index {
                 let old = key.sequences.remove(&name.name);
                 let new = decode(object, old.as_ref());
                 self.metrics.replace(old.and_then(Result::ok).as_deref(), new.as_deref().ok());
-                key.sequences.insert(name.name.clone(), new);
+                key.sequences.insert(name.name.clone(), new.clone());
+                changed.extend(self.save(key));
+                changed.extend(self.follow_sequence(&name.namespace, &name.name, new.as_deref().ok()));
             }
             Kind::Counter => {
-                if key.counter.is_none() {
+                let new = decode::<IdCounter>(object, key.counter.as_ref());
+                let old = key.counter.replace(new.clone()).and_then(Result::ok);
+                changed.extend(self.save(key));
+                if new.as_deref().is_ok_and(is_under_the_limit_on_keys) {
+                    changed.extend(self.quota.remove(&key_name).iter().map(|waiting| self.key(waiting)));
+                } else {
                     self.quota.add(&key_name);
                 }
-                key.counter = Some(decode(object, key.counter.as_ref()));
+                if let Ok(new) = &new {
+                    changed.extend(self.follow_counter(old.as_deref(), Some(new)));
+                }
             }
         }
         self.filed.insert(name, key_name);
-        changed.extend(self.save(key));
         changed
     }
 
     fn remove(&mut self, name: &ObjectName) -> Vec<Key> {
         let Some(key_name) = self.filed.remove(name) else { return Vec::new() };
         let mut key = self.key(&key_name);
-        let mut changed = Vec::new();
+        let (mut changed, mut counter) = (Vec::new(), None);
         match name.kind {
             Kind::Sequence => {
                 self.metrics.replace(key.sequences.remove(&name.name).and_then(Result::ok).as_deref(), None);
             }
             Kind::Counter => {
-                key.counter = None;
+                counter = key.counter.take().and_then(Result::ok);
+                self.namespaces.set_report(&key_name, None);
                 changed.extend(self.quota.remove(&key_name).iter().map(|waiting| self.key(waiting)));
             }
         }
@@ -125,6 +147,10 @@ impl Index {
             self.quota.stop_waiting(&key_name);
         }
         changed.extend(self.save(key));
+        changed.extend(match name.kind {
+            Kind::Sequence => self.follow_sequence(&name.namespace, &name.name, None),
+            Kind::Counter => self.follow_counter(counter.as_deref(), None),
+        });
         changed
     }
 
@@ -151,7 +177,19 @@ impl Index {
     }
 }
 
-fn decode<K: DeserializeOwned>(object: DynamicObject, old: Option<&Decoded<K>>) -> Decoded<K> {
+/// Patterns have a limit of their own, so that their keys do not crowd out sequences.
+fn is_under_the_limit_on_keys(counter: &IdCounter) -> bool {
+    let spec = &counter.spec.settings;
+    match Role::of(&spec.key) {
+        Role::Count => spec.terms.key_pattern.is_some(),
+        Role::Page(_) | Role::Desk => true,
+        Role::Root(_) => false,
+    }
+}
+
+fn decode<K: DeserializeOwned>(mut object: DynamicObject, old: Option<&Decoded<K>>) -> Decoded<K> {
+    // They are most of a counter's size, and a pattern can have tens of thousands of those.
+    object.metadata.managed_fields = None;
     let (namespace, name) = (object.namespace(), object.name_any());
     serde_json::to_value(object).and_then(serde_json::from_value).map(Arc::new).map_err(|error| {
         if !matches!(old, Some(Err(Undecodable))) {
@@ -169,7 +207,7 @@ mod tests {
     use super::*;
 
     fn index() -> Index {
-        Index::new(Arc::new(Quota::new(1)), Metrics::default())
+        Index::new(Arc::new(Quota::new(1)), Arc::new(Namespaces::new(1)), Metrics::default())
     }
 
     fn sequence(name: &str, spec: Value) -> DynamicObject {
