@@ -3,6 +3,7 @@
 //! It prints figures and judges none. Counts of requests, and the times of lease writes, come from the API server's audit log.
 
 mod herd;
+mod keys;
 mod pods;
 mod sidecars;
 mod watchers;
@@ -20,7 +21,8 @@ fn main() -> Result<()> {
         "sidecars" => sidecars::measure(t, count).await,
         "watchers" => watchers::measure(t, count).await,
         "herd" => herd::measure(t, count).await,
-        _ => bail!("there is no measurement {what:?}; choose pods, sidecars, watchers or herd"),
+        "keys" => keys::measure(t, count).await,
+        _ => bail!("there is no measurement {what:?}; choose pods, sidecars, watchers, herd or keys"),
     })
 }
 

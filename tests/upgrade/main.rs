@@ -68,6 +68,14 @@ fn released_sidecars_serve_through_an_upgrade_and_beside_new_ones() -> Result<()
         // Nobody has drawn from it since the old pod took its one segment.
         assert_eq!(first_value(pods.last().context("no pods")?, "resting").await?, 1_001);
 
+        // An old sidecar would misread newer settings, so it is turned away from them, and uses up nothing.
+        load::create_sequence(t, "tenants", json!({"keyPattern": "tenant:*", "mode": "Strict"})).await?;
+        let (oldest, newest) = (&pods[0], &pods[pods.len() - 1]);
+        assert_eq!(first_value(newest, "tenant:a").await?, 1);
+        let refusal = oldest.socket()?.get("/v1/sequences/tenant:a/next").await?;
+        ensure!(refusal.status == 503 && refusal.body.contains("restart the pod"), "{refusal:?}");
+        assert_eq!(first_value(newest, "tenant:a").await?, 2);
+
         let began_ms = now_ms();
         stores.iter_mut().try_for_each(Store::crash)?;
         try_join_all(stores.iter_mut().map(Store::launch)).await?;

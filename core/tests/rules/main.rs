@@ -7,6 +7,7 @@ mod clock;
 mod edits;
 mod generator;
 mod keeper;
+mod key_patterns;
 mod layouts;
 mod pools;
 mod restores;

@@ -32,6 +32,8 @@ const LANE: &str = "core/src/sequence/client/lane/mod.rs";
 const LIFE: &str = "core/src/sequence/life.rs";
 const QUEUE: &str = "core/src/sequence/client/queue.rs";
 const UPKEEP: &str = "core/src/sequence/client/lane/upkeep.rs";
+const KEYS: &str = "core/src/sequence/pattern/keys.rs";
+const ROOTS: &str = "core/src/sequence/pattern/roots.rs";
 const COUNTER_API: &str = "sim/src/sequences/cluster.rs";
 const ADMIN: &str = "sim/src/leases/admin.rs";
 const API: &str = "sim/src/leases/api.rs";
@@ -275,6 +277,24 @@ guards! {
     }
     NO_RETRY, Stall, "A failed fetch sets no timer." {
         LANE: "return «not_before»;" => "None",
+    }
+    NO_RECORD, Duplicate, "A pattern's key without a counter is always taken for new." {
+        KEYS: "noted_counter: «self.noted_counter(key, counter)»," => "counter.map(|counter| counter.uid.clone())",
+    }
+    LOST_RECORD, Duplicate, "A pattern does not notice that its record was lost." {
+        ROOTS: "is_some_and(|noted| «*noted != record»)" => "noted.is_empty()",
+    }
+    PLAIN_IS_NEW, Duplicate, "A plain sequence takes no notice of what patterns know of its key." {
+        KEYS: "sequence.shown_counter.or(«known»)" => "known.filter(|_| false)",
+    }
+    NO_INHERITED_FLOOR, Duplicate, "A new key does not start at the floor that its pattern once had." {
+        KEYS: "inherited_floor: «self.floor_for(key)»," => "0",
+    }
+    RETIRED_DOUBT, Duplicate, "A new pattern takes no notice of an earlier one that was stopped." {
+        ROOTS: "if «*least_floor <= floor»)" => "*least_floor <= floor || true",
+    }
+    REOPENED, Duplicate, "A longer retention opens closed keys again." {
+        ROOTS: "«counter.spec.closed_before.max(due.map(Period::number))»" => "due.map(Period::number).or(counter.spec.closed_before)",
     }
     SAME_TICK, Order, "A sidecar that moves to another worker ID does not wait for a later tick." {
         GENERATOR: "else { «self.point()» }" => "window.start",

@@ -6,6 +6,7 @@ mod first_call;
 mod formats;
 mod load;
 mod moves;
+mod patterns;
 mod reach;
 mod trouble;
 

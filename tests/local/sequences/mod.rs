@@ -7,6 +7,7 @@ mod gapless;
 mod gaps;
 mod guest;
 mod logins;
+mod patterns;
 mod redis;
 mod serials;
 mod sql;
