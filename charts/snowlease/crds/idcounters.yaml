@@ -47,6 +47,11 @@ spec:
               The count of an IdSequence. Made by the operator and advanced by sidecars. Do
               not delete it.
             properties:
+              closedBefore:
+                description: "For a pattern with a date: keys of earlier periods are closed for good. Local time, as 202612250000. Only rises."
+                format: int64
+                nullable: true
+                type: integer
               createdFor:
                 description: >-
                   The UID of the sequence, if that had never had a count. Only then may this
@@ -60,6 +65,63 @@ spec:
               namespace:
                 description: The namespace whose pods may draw from this count.
                 maxLength: 63
+                type: string
+              offers:
+                description: "For a namespace's key requests: its patterns, as pods need to know them."
+                items:
+                  properties:
+                    closedBefore:
+                      description: Keys of earlier periods are closed.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    fullAt:
+                      description: The limit on keys, once it is reached.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    leastFloor:
+                      description: The lowest floor that would restart it.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    pattern:
+                      type: string
+                    refusal:
+                      description: Why its settings cannot be used.
+                      nullable: true
+                      type: string
+                    retired:
+                      default: false
+                      description: Its sequence is gone. It is listed for the keys that it has closed.
+                      type: boolean
+                    stopped:
+                      description: Why it waits for a floor.
+                      enum:
+                      - CountLost
+                      - Fenced
+                      - null
+                      nullable: true
+                      type: string
+                  required:
+                  - pattern
+                  type: object
+                type: array
+              opened:
+                description: "For a page of the record: each opened key, with the start of its counter's UID."
+                items:
+                  type: string
+                type: array
+              protocol:
+                description: >-
+                  The least protocol that a program must know to act on these settings. Absent
+                  means 1.
+                format: int32
+                nullable: true
+                type: integer
+              record:
+                description: "For a pattern: names the record of opened keys that it relies on, so that a lost one is noticed."
+                nullable: true
                 type: string
               refusal:
                 description: >-
@@ -414,6 +476,12 @@ spec:
                   Whether values may have been issued. From then on offset, stride, serial and
                   store are pinned.
                 type: boolean
+              wanted:
+                additionalProperties:
+                  type: boolean
+                description: "For a namespace's key requests: the keys that wait to be opened."
+                maxProperties: 2048
+                type: object
             required:
             - next
             - uid
@@ -431,6 +499,10 @@ spec:
           rule: "!has(oldSelf.status) || (has(self.status) && (self.status.next >= oldSelf.status.next || (!self.status.?used.orValue(false) && self.status.?floor.orValue(0) < oldSelf.status.?floor.orValue(0))))"
         - message: a count that was used stays used
           rule: "!oldSelf.?status.?used.orValue(false) || self.?status.?used.orValue(false)"
+        - message: this counter has settings that only a newer operator knows; upgrade the chart
+          rule: "!has(oldSelf.spec.protocol) || has(self.spec.protocol)"
+        - message: keys that were closed stay closed, because their counts are gone
+          rule: self.spec.?closedBefore.orValue(0) >= oldSelf.spec.?closedBefore.orValue(0)
     served: true
     storage: true
     subresources:

@@ -351,6 +351,11 @@ spec:
                 default: ""
                 description: The name that callers use.
                 type: string
+              keys:
+                description: For a pattern, how many keys it serves.
+                format: int64
+                nullable: true
+                type: integer
               next:
                 default: ""
                 description: >-
@@ -375,6 +380,13 @@ spec:
         x-kubernetes-validations:
         - message: "spec.key cannot change: another key is another count, which would start again"
           rule: "has(self.spec.key) ? (has(oldSelf.spec.key) ? self.spec.key == oldSelf.spec.key : self.spec.key == self.metadata.name) : (!has(oldSelf.spec.key) || oldSelf.spec.key == self.metadata.name)"
+        - message: >-
+            spec.keyPattern cannot change; delete this sequence and create another, and the
+            keys keep their counts
+          rule: >-
+            oldSelf.?spec.?keyPattern.hasValue() == self.?spec.?keyPattern.hasValue() &&
+            (!oldSelf.?spec.?keyPattern.hasValue() || self.spec.keyPattern ==
+            oldSelf.spec.keyPattern)
         - message: spec.offset cannot change once values were issued, because they could repeat
           rule: "!oldSelf.?status.?pinned.orValue(false) || oldSelf.?spec.?offset.hasValue() == self.?spec.?offset.hasValue() && (!oldSelf.?spec.?offset.hasValue() || self.spec.offset == oldSelf.spec.offset)"
         - message: spec.stride cannot change once values were issued, because they could repeat

@@ -15,12 +15,13 @@ impl SequenceSpec {
     /// The fields that the first release knows, and those that it can ignore without harm. Any other asks for more.
     fn as_first_read(&self) -> Self {
         let Self { key, start, max, offset, stride, step, max_step, mode, serial, store, floor, .. } = self.clone();
-        let store = store.map(|StoreSpec { kind, secret, table, headroom, trust_restarts, .. }| StoreSpec {
+        let store = store.map(|StoreSpec { kind, secret, table, headroom, trust_restarts, joins, .. }| StoreSpec {
             kind,
             secret,
             table,
             headroom,
             trust_restarts,
+            joins: joins.filter(|joins| !joins),
             ..StoreSpec::default()
         });
         Self { key, start, max, offset, stride, step, max_step, mode, serial, store, floor, ..Self::default() }

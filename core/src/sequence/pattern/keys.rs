@@ -6,7 +6,7 @@ use super::roots::{Root, Trust};
 use crate::sequence::counter::Counter;
 use crate::sequence::life::{self, Edit, Sequence};
 use crate::sequence::settings::check_key;
-use crate::sequence::stored::{Count, StopReason};
+use crate::sequence::stored::{Count, StopReason, StoreKind};
 use crate::time::UnixMs;
 
 /// Stands for a counter that a key may have had, though none is noted.
@@ -59,8 +59,11 @@ impl Patterns {
     pub(super) fn plain_step(&self, sequence: &Sequence, counter: Option<&Counter>, now: UnixMs) -> Option<Step> {
         let (key, mut sequence) = (sequence.key(), sequence.clone());
         let mut known = self.noted_counter(&key, counter);
-        if counter.and_then(Counter::count).is_none() {
+        let count = counter.and_then(Counter::count);
+        if count.is_none_or(|count| !count.used) {
             sequence.inherited_floor = self.floor_for(&key);
+        }
+        if count.is_none() {
             let is_doubted = match self.trust_of(self.roots_of(&key), sequence.inherited_floor) {
                 _ if self.awaits_root(&key) => return None,
                 Trust::Undecided => return None,
@@ -81,11 +84,16 @@ impl Patterns {
     /// The sequence that a serving pattern amounts to for this key.
     pub fn member(&self, key: &str, counter: Option<&Counter>) -> Option<Sequence> {
         let root = self.roots_of(key).find(|root| root.is_serving()).filter(|_| check_key(key).is_ok())?;
+        let mut spec = root.counter.spec.terms.clone();
+        // Once one key has issued a value, the store is known to be the right one.
+        let has_joined =
+            spec.store_kind() != StoreKind::Cluster && root.counter.count().is_some_and(|count| count.used);
+        spec.store.iter_mut().filter(|_| has_joined).for_each(|store| store.joins = Some(false));
         Some(Sequence {
             namespace: self.namespace.clone(),
             name: root.counter.spec.sequence.clone()?,
             uid: root.counter.uid.clone(),
-            spec: root.counter.spec.terms.clone(),
+            spec,
             member: Some(key.into()),
             inherited_floor: self.floor_for(key),
             noted_counter: self.noted_counter(key, counter),
