@@ -393,10 +393,11 @@ components:
             stepsForward: {type: integer}
         sequences:
           type: object
-          description: The sequences that this pod uses, by key.
+          description: The sequences that this pod uses, by key. All keys of a pattern are one entry, under its text.
           additionalProperties:
             type: object
             properties:
+              keys: {type: integer, description: "For a pattern, how many of its keys this pod keeps."}
               held: {type: integer, format: int64}
               issued: {type: integer, format: int64}
               fetches: {type: integer}
