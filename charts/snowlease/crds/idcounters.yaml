@@ -86,6 +86,7 @@ spec:
                       nullable: true
                       type: integer
                     pattern:
+                      description: Its keyPattern.
                       type: string
                     refusal:
                       description: Why its settings cannot be used.

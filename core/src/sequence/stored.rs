@@ -224,6 +224,7 @@ pub struct CounterSpec {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Offer {
+    /// Its keyPattern.
     pub pattern: String,
     /// Its sequence is gone. It is listed for the keys that it has closed.
     #[serde(default)]

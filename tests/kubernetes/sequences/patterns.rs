@@ -38,6 +38,12 @@ fn pods_open_a_patterns_keys_together_and_a_lost_one_never_starts_again() -> Res
             draws.check()
         };
         try_join_all((0..8).map(draw)).await?;
+        let metrics = pods[0].metrics().await?;
+        assert_eq!(
+            snowlease_tests::metrics::sum(&metrics, "snowlease_sequence_values_issued_total", "invoice:*")?,
+            8.0
+        );
+        assert!(!metrics.contains("invoice:7"), "{metrics}");
         t.wait_for("IdSequence", "invoices", |it| it["status"]["keys"] == 8 && it["status"]["pinned"] == true).await?;
         t.rejects_patch("IdSequence", "invoices", json!({"spec": {"keyPattern": "*"}}), "cannot change").await?;
         t.create(sequence("rival", json!({"keyPattern": "*:7"}))).await?;

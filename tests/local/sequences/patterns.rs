@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 use snowlease_tests::clock::{FakeClock, now_ms};
 use snowlease_tests::command::output;
 use snowlease_tests::local::Server;
-use snowlease_tests::metrics;
 use snowlease_tests::stores::Kind;
 
 use super::{ask, check_problem, define, next, prepared, restart, serve, start_store, status};
@@ -39,18 +38,17 @@ async fn check_start_is_refused(server: &mut Server, words: &str) -> Result<()> 
 }
 
 #[tokio::test]
-async fn each_key_counts_by_itself_and_metrics_do_not_grow_with_them() -> Result<()> {
+async fn each_key_counts_by_itself_and_the_status_shows_them_as_one() -> Result<()> {
     let mut server = serve(tenants(json!({})), None).await?;
     assert_eq!(next(&server, "invoice:acme", 2).await?, [1, 2]);
-    let scrape = async |server: &Server| server.socket().get("/metrics").await?.ok();
-    let lines = scrape(&server).await?.lines().count();
     let keys: Vec<_> = (0..30).map(|number| format!("invoice:{number}")).collect();
     assert_eq!(try_join_all(keys.iter().map(|key| next(&server, key, 1))).await?, [[1]; 30]);
 
-    let text = scrape(&server).await?;
-    assert_eq!(text.lines().count(), lines);
-    assert_eq!(metrics::sum(&text, "snowlease_sequence_values_issued_total", "invoice:*")?, 32.0);
-    assert_eq!(status(&server, "invoice:*").await?["keys"], 31);
+    let shown = status(&server, "invoice:*").await?;
+    assert_eq!(
+        [&shown["keys"], &shown["issued"], &status(&server, "invoice:acme").await?],
+        [&json!(31), &json!(32), &Value::Null]
+    );
     check_problem(ask(&server, "bill:acme", 1).await?, 404, "unknown-sequence", "bill:acme")?;
     restart(&mut server).await?;
     assert_eq!(next(&server, "invoice:acme", 1).await?, [3]);

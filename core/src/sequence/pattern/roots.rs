@@ -18,7 +18,7 @@ const DAY_MS: i64 = 86_400_000;
 const DEFAULT_RETENTION_MS: i64 = 35 * DAY_MS;
 /// Less would close a key under a caller whose clock is a little behind.
 const LEAST_RETENTION_MS: i64 = 60_000;
-const MOST_RETENTION_MS: i64 = 36_500 * DAY_MS;
+const MOST_RETENTION_MS: i64 = 36_525 * DAY_MS;
 /// Keys with nothing but a date are opened this far ahead, so that pods do not need the operator for them.
 const AHEAD_MS: i64 = 30 * DAY_MS;
 const MOST_KEYS_AHEAD: usize = 120;
