@@ -85,6 +85,7 @@ install_clients() {
   install_debian iproute2 php-cli php-redis util-linux
   "$SNOWLEASE_CLIENTS/bin/python" -m pip install --quiet --root-user-action ignore -r tests/clients/requirements.txt
   PATH=$SNOWLEASE_CLIENTS/bin:$PATH npm ci --prefix tests/clients --silent --no-audit --ignore-scripts
+  MAVEN_OPTS=-XX:TieredStopAtLevel=1 mvn --batch-mode --quiet --file tests/clients/cosid dependency:build-classpath
 }
 
 install_kubernetes_and_helm() {

@@ -6,11 +6,14 @@ mod formats;
 mod gapless;
 mod gaps;
 mod guest;
+mod joining;
 mod logins;
 mod patterns;
 mod redis;
 mod serials;
 mod sql;
+mod tables;
+mod topologies;
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};

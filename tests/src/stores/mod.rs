@@ -7,6 +7,7 @@ mod copies;
 mod pooler;
 mod programs;
 mod relay;
+mod topologies;
 
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
@@ -19,6 +20,7 @@ use crate::command::{output, signal};
 use crate::{eventually, free_port};
 pub use pooler::Pooler;
 pub use relay::Relay;
+pub use topologies::{Sentinel, start_cluster};
 
 pub const USER: &str = "ordersvc";
 pub const PASSWORD: &str = "s3cr3t/p@ss";

@@ -66,7 +66,8 @@ impl Store {
                      --tls-key-file {folder}/server.key --tls-ca-cert-file {folder}/server.crt --tls-auth-clients no \
                      --tls-replication yes --repl-diskless-sync-delay 0 --unixsocket {folder}/socket \
                      --protected-mode no --enable-debug-command local \
-                     --user {USER} on >{PASSWORD} ~* +eval +info +get +set +incrby +hmget +hset +select"
+                     --user {USER} on >{PASSWORD} ~* +eval +info +get +set +incrby +hmget +hset +select \
+                     +scan +getrange +asking +cluster|slots +cluster|info"
                 )
             }
         };

@@ -62,7 +62,10 @@ impl Connection {
         let layout = Layout::of(&place.store);
         let Layout { table, key_column, count_column, .. } = &layout;
         let key = text(&place.key);
-        let row = format!("{key_column}{} = {key}", if layout.may_have_integer_keys() { "::text" } else { "" });
+        let mut row = format!("{key_column}{} = {key}", if layout.may_have_integer_keys() { "::text" } else { "" });
+        if place.store.inserts_rows {
+            row += &format!(r#" AND {key_column}::text COLLATE "C" = {key}"#);
+        }
         let identity = if place.store.trusts_restarts { format!("'{ANY_RUN}'") } else { identity(table) };
         // A replica refuses `FOR UPDATE`, so its count is never taken for the primary's.
         let look = format!(
@@ -96,8 +99,12 @@ impl Connection {
             }
         };
         let rows = self.run(&statements).await?;
-        if rows.is_empty() && place.store.inserts_rows && !inserts {
-            return self.sight_absence(&layout, &identity, &call).await;
+        if rows.is_empty() && place.store.inserts_rows {
+            return if inserts {
+                Err(sql::spelt_otherwise())
+            } else {
+                self.sight_absence(&layout, &identity, &call).await
+            };
         }
         let row = only_row(&rows)?;
         layout.stands([0, 1, 2].map(|index| column(row, index)), identity_in(row, 3)?)

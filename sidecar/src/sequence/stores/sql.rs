@@ -181,6 +181,15 @@ pub fn only_row<Row>(rows: &[Row]) -> Result<&Row, Failure> {
     }
 }
 
+/// Where rows are inserted, each serves only the key that is spelt exactly like it. Otherwise one key could bring a lost
+/// row back at its own ceiling, below what the other has issued, and the other would not notice.
+pub fn spelt_otherwise() -> Failure {
+    Failure::unfit(
+        "its table takes this key for that of another row, such as one with other capitals; spell it as that row \
+         does, or give the column a binary collation",
+    )
+}
+
 pub fn several_rows() -> Failure {
     Failure::unfit("its table has several rows for this key")
 }

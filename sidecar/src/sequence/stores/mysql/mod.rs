@@ -70,10 +70,13 @@ impl Connection {
         let Layout { table, key_column, count_column, .. } = &layout;
         let key = text(&place.key);
         // Any word equals the integer 0.
-        let row = match layout.may_have_integer_keys() {
+        let mut row = match layout.may_have_integer_keys() {
             true => format!("{key_column} = {key} AND CAST({key_column} AS CHAR) = {key}"),
             false => format!("{key_column} = {key}"),
         };
+        if place.store.inserts_rows {
+            row += &format!(" AND CAST(CONVERT({key_column} USING utf8mb4) AS BINARY) = x'{}'", hex(&place.key));
+        }
         let (learn_run, identity) = match place.store.trusts_restarts {
             true => (String::new(), format!("'{ANY_RUN}'")),
             false => (format!("SET @snowlease_run = {RUN}; "), identity(&place.store.table)),
@@ -125,9 +128,10 @@ impl Connection {
             // A replica may lack the row, and inserts none.
             let server = self.run(&select_server).await?;
             let identity = identity_of_primary(only_row(&server)?)?;
-            if !inserts {
-                return Ok(sql::absent(identity, self.search(&layout, &call).await?));
+            if inserts {
+                return Err(sql::spelt_otherwise());
             }
+            return Ok(sql::absent(identity, self.search(&layout, &call).await?));
         }
         let row = only_row(&rows)?;
         layout.stands([2, 3, 4].map(|index| column(row, index)), identity_of_primary(row)?)
