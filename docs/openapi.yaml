@@ -85,7 +85,7 @@ paths:
         schema: {type: string, examples: ["order:id", quoted, strict]}
       - name: integers
         in: query
-        description: Refuses a serial that is not a number, and uses up nothing.
+        description: Refuses a format that is not a number, and uses up nothing.
         schema: {type: boolean, default: false, examples: [true, false]}
       - name: uuid
         in: query
@@ -308,7 +308,7 @@ components:
         validMs:
           type: integer
           description: For how long after the request was sent they may be handed out. With 0, none may be held.
-        dated: {type: boolean, description: "Whether they are serials, whose date ends with `validMs`."}
+        dated: {type: boolean, description: "Whether they print a date, which ends with `validMs`."}
         prefix: {type: string, description: "If present, each value is this and then its number, padded to `digits`."}
         digits: {type: integer}
         runs:

@@ -74,21 +74,22 @@ pub async fn run(target: &Target, options: Options) -> Result<Counted> {
         tally.add_lines(&rules, input.lock())?;
     }
     let highest = tally.highest.context("there is no value on standard input; give one a line")?;
-    let above = rules.floor_above(highest.count).context("no count is left above the highest value")?;
+    // A stopped count accepts no floor below what it knows.
+    let taken = sequence.status.map_or(0, |status| status.count.saturating_sub(1));
+    let last = highest.count.max(taken);
+    let floor = rules.floor_above(last).context("no count is left above the highest value")?;
 
     let mut notes = vec!["add a margin for values that were issued but are not among these".to_owned()];
     if rules.is_scrambled() {
         notes.push("the largest scrambled value is not the latest, so give all, or all of the latest period".into());
     }
-    if rules.serial.as_ref().is_some_and(|serial| above / serial.capacity() > highest.count / serial.capacity()) {
+    if rules.serial.as_ref().is_some_and(|serial| floor / serial.capacity() > last / serial.capacity()) {
         notes.push("that period is full, so the floor is accepted only once the next has begun".into());
     }
-    // A stopped count accepts no floor below what it knows.
-    let known = sequence.status.map_or(0, |status| status.count);
-    if known > above {
-        notes.push(format!("pods have taken the counts below {known}, so the floor is that"));
+    if taken > highest.count {
+        notes.push(format!("pods may have taken the counts up to {taken}, so the floor lies above those too"));
     }
-    Ok(Counted { counts, read: tally.read, highest, floor: above.max(known), notes })
+    Ok(Counted { counts, read: tally.read, highest, floor, notes })
 }
 
 fn choose(sequences: Vec<IdSequence>, name: &str, namespace: Option<&str>) -> Result<IdSequence> {

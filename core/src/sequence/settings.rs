@@ -27,11 +27,13 @@ pub enum InvalidSequence {
     )]
     NoStride,
     #[error(
-        "floor is {0}, but a dated serial's floor is a date's digits and a count, as in 20261225004300; `kubectl snowlease count` works it out"
+        "floor is {0}, but a dated serial's floor is a date's digits and a count, as in 20261225004300; \
+         `kubectl snowlease count` works it out"
     )]
     UndatedFloor(i64),
     #[error(
-        "floor is {0}, which is more than the format's width holds; give the count alone, which `kubectl snowlease count` works out"
+        "floor is {0}, which is more than the format's width holds; give the count alone, which \
+         `kubectl snowlease count` works out"
     )]
     WideFloor(i64),
     #[error("floor is {0}, whose date is in the future; give one of the current period")]
