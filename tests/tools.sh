@@ -86,6 +86,8 @@ install_clients() {
   "$SNOWLEASE_CLIENTS/bin/python" -m pip install --quiet --root-user-action ignore -r tests/clients/requirements.txt
   PATH=$SNOWLEASE_CLIENTS/bin:$PATH npm ci --prefix tests/clients --silent --no-audit --ignore-scripts
   MAVEN_OPTS=-XX:TieredStopAtLevel=1 mvn --batch-mode --quiet --file tests/clients/cosid dependency:build-classpath
+  MAVEN_OPTS=-XX:TieredStopAtLevel=1 mvn --batch-mode --quiet --file tests/clients/java compile dependency:build-classpath
+  GOWORK=off "$SNOWLEASE_CLIENTS/bin/go" -C tests/clients/go build
 }
 
 install_kubernetes_and_helm() {

@@ -22,6 +22,8 @@ pub enum Broken {
     Drain,
     /// A pod took values below a floor long after it was given.
     Floor,
+    /// A pod's word on a count was false: on whether it exists, on its last value, or that a seed holds.
+    Seed,
     /// A sequence's calls failed, and its counter did not say so.
     Silent,
     /// A lease named the wrong pod as the maker of an ID.
@@ -76,7 +78,7 @@ branches! {
     SegmentPrefetched StepDoubled CounterSwapLost SegmentLostWithItsReply SegmentMovedByRival BatchSpannedSegments
     SequenceExhausted BatchDidNotFit RefusedShape RefusedUnsteadyStore StoreJumpedToCeiling SeenRecorded
     FetchedWithoutTheCluster WaitedForNewCounter TroubleShown TroubleCleared CounterEditRefused CountStopped CountMoved
-    SerialWidened
+    SerialWidened SeededAfterValues SeededAgain SeedRefused
 
     KeyOpened KeyOpenedAhead KeyLost KeyDropped KeyRefusedAsClosed KeyRefusedAtTheLimit PatternStopped PatternReplaced
     PlainKeyTookOver StalePatternWriteRefused

@@ -58,6 +58,11 @@ spec:
                   counter start from the beginning.
                 nullable: true
                 type: string
+              hadSegments:
+                description: >-
+                  Whether the mode became Strict after values were taken in segments, which pods
+                  may still hold.
+                type: boolean
               key:
                 description: The name that callers use.
                 maxLength: 253
@@ -384,6 +389,13 @@ spec:
                 default: 0
                 description: The highest floor that was applied.
                 format: int64
+                type: integer
+              heldFrom:
+                description: >-
+                  No pod holds a value below this. It is written with the first value, and by SET
+                  on the Redis socket.
+                format: int64
+                nullable: true
                 type: integer
               identity:
                 description: "For a database or Redis: the run of its server that may issue the values from seen up to next."

@@ -60,6 +60,15 @@ impl Buffer {
         *self = Self::default();
     }
 
+    pub fn discard_below(&mut self, least: i64) {
+        while let Some(oldest) = self.segments.front().copied().filter(|oldest| oldest.first < least) {
+            self.take_from_oldest((least - oldest.first - 1) / oldest.stride + 1);
+        }
+        if self.held == 0 {
+            self.discard();
+        }
+    }
+
     #[inline]
     pub fn has_expired(&self, now: Reading) -> bool {
         self.period.as_ref().is_some_and(|(period, from)| now.elapsed_ms_since(*from) >= period.lasts_ms)

@@ -30,6 +30,7 @@ pub struct Advance {
     pub seen: i64,
     pub identity: Option<Identity>,
     pub identity_changes: Option<IdentityChanges>,
+    pub held_from: Option<i64>,
 }
 
 impl Advance {
@@ -37,12 +38,14 @@ impl Advance {
     pub fn of(count: &Count, next: i64, seen: i64) -> Self {
         let seen = count.seen.max(seen);
         let next = count.next.max(next).max(seen);
-        Self { next, seen, identity: count.identity.clone(), identity_changes: count.identity_changes }
+        // Before the first write nobody holds anything, and whatever is taken after it lies above both of these.
+        let held_from = if count.used { count.held_from } else { Some(count.floor.max(seen)).filter(|from| *from > 1) };
+        Self { next, seen, identity: count.identity.clone(), identity_changes: count.identity_changes, held_from }
     }
 
     pub fn applied_to(self, count: &Count) -> Count {
-        let Self { next, seen, identity, identity_changes } = self;
-        Count { next, seen, identity, identity_changes, used: true, ..count.clone() }
+        let Self { next, seen, identity, identity_changes, held_from } = self;
+        Count { next, seen, identity, identity_changes, held_from, used: true, ..count.clone() }
     }
 }
 

@@ -41,6 +41,11 @@ impl Count {
         self.next.max(stop.stale_floor.saturating_add(1))
     }
 
+    /// No pod holds a lower value, or will take one.
+    pub fn lowest_held(&self) -> i64 {
+        self.held_from.unwrap_or(1)
+    }
+
     pub fn trouble_at(&self, now: UnixMs) -> Option<&Trouble> {
         // Either way, as a pod writes the time, and one far ahead would otherwise never pass.
         self.trouble.as_ref().filter(|trouble| (now - trouble.at).saturating_abs() < TROUBLE_LIFE_MS)

@@ -37,6 +37,10 @@ pub enum SequenceError {
     NotConsecutive(i64),
     #[error("its format or scramble does not print neighbouring counts as consecutive integers")]
     NoRanges,
+    #[error("its values have a date, a format or a scramble, so a plain number does not stand for its count")]
+    NotPlain,
+    #[error(transparent)]
+    BadSeed(#[from] BadSeed),
     #[error("this pod is busy with {MAX_SEQUENCES} other sequences, or {MAX_PATTERN_KEYS} keys of patterns")]
     TooManySequences,
     #[error("{MAX_WAITERS} callers already wait for it")]
@@ -65,11 +69,23 @@ pub enum SequenceError {
     Stopping,
 }
 
+/// Why a count was not raised above a caller's number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BadSeed {
+    #[error("another pod, or an earlier run of this sidecar, has drawn from it and may hold values up to {0}")]
+    HeldByPod(i64),
+    #[error("a client library has drawn from it in the last seconds, and may hold values up to {0}")]
+    HeldByLibrary(i64),
+    #[error("that would leave no value up to its maximum, {0}")]
+    PastMax(i64),
+}
+
 /// What a caller's program can tell apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {
     BadKey,
     WrongShape,
+    BadSeed,
     Unknown,
     Invalid,
     Stopped,
@@ -94,7 +110,8 @@ impl SequenceError {
             Self::TooManyKeys(_) => ErrorKind::TooManyKeys,
             Self::Exhausted(Exhausted::Period { .. }) => ErrorKind::PeriodExhausted,
             Self::Exhausted(Exhausted::Max(_) | Exhausted::Calendar) => ErrorKind::Exhausted,
-            Self::NotIntegers | Self::NotConsecutive(_) | Self::NoRanges => ErrorKind::WrongShape,
+            Self::NotIntegers | Self::NotConsecutive(_) | Self::NoRanges | Self::NotPlain => ErrorKind::WrongShape,
+            Self::BadSeed(_) => ErrorKind::BadSeed,
             Self::TooManySequences | Self::TooManyWaiters => ErrorKind::Limit,
             Self::Store(_, error) if error.fault.is_lasting() => ErrorKind::Misconfigured,
             Self::Join(_) | Self::Unsteady | Self::OldDefinition => ErrorKind::Misconfigured,
@@ -151,9 +168,15 @@ impl SequenceError {
                 "ask for fewer, raise spec.max or the width in spec.format, or move to another sequence"
             }
             Self::NotIntegers => {
-                "draw it as text: with a client library's call for that, or from /v1/sequences/NAME/next"
+                "draw it as text: with a client library's call for that, NEXTID SEQUENCE NAME, or /v1/sequences/NAME/next"
             }
             Self::NotConsecutive(_) | Self::NoRanges => "use INCR, or /v1/sequences/NAME/next?count=N",
+            Self::BadSeed(BadSeed::HeldByPod(_)) => {
+                "seed a key before its first value, as SETNX does; later, set spec.floor and restart the pods"
+            }
+            Self::BadSeed(BadSeed::HeldByLibrary(_)) => "send it again once no library has drawn from it for 10 s",
+            Self::NotPlain => "see its next value in `kubectl get idsequences`, and raise that with spec.floor",
+            Self::BadSeed(BadSeed::PastMax(_)) => "give a lower number, or raise spec.max",
             Self::TooManySequences => "retry, and check the names that callers ask for",
             Self::TooManyWaiters => "retry, or ask for batches",
             Self::Contended => "retry; if it lasts, raise the sequence's step",

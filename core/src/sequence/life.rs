@@ -13,7 +13,7 @@ use super::pattern::root_key;
 use super::pins::check_pins;
 use super::rules::Rules;
 use super::settings::{InvalidSequence, check_key};
-use super::stored::{Count, CounterSpec, SequenceSpec, StopReason};
+use super::stored::{Count, CounterSpec, Mode, SequenceSpec, StopReason};
 use crate::time::UnixMs;
 
 /// What a namespace asks for, and what it remembers of its counter.
@@ -154,6 +154,8 @@ fn wanted_spec(sequence: &Sequence, counter: &Counter, rejection: Option<&Reject
             spec.refusal = (!keeps_serving).then(|| rejection.to_string());
         }
         _ => {
+            let is_strict = sequence.spec.mode == Some(Mode::Strict);
+            spec.had_segments |= is_strict && pinned_rules(counter).is_some_and(|old| !old.strict);
             spec.terms = sequence.spec.clone();
             spec.refusal = sequence.resolve_for(counter).err().map(|error| error.to_string());
         }

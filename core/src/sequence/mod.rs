@@ -37,7 +37,7 @@ pub mod table;
 mod template;
 mod values;
 
-pub use error::{ErrorKind, SequenceError};
+pub use error::{BadSeed, ErrorKind, SequenceError};
 pub use label::Label;
 pub use rules::{Exhausted, Rules};
 pub use serial::{Serial, SerialError};

@@ -201,6 +201,9 @@ pub struct CounterSpec {
     pub created_for: Option<String>,
     /// The settings in force, copied from the sequence.
     pub terms: SequenceSpec,
+    /// Whether the mode became Strict after values were taken in segments, which pods may still hold.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub had_segments: bool,
     /// Why the sequence's settings cannot be used. Sidecars pass it on to their callers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refusal: Option<String>,
@@ -263,6 +266,9 @@ pub struct Count {
     /// Whether values may have been issued. From then on offset, stride, serial and store are pinned.
     #[serde(default)]
     pub used: bool,
+    /// No pod holds a value below this. It is written with the first value, and by SET on the Redis socket.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held_from: Option<i64>,
     /// The UID of the lost counter that this one has taken over from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub succeeds: Option<String>,

@@ -177,7 +177,7 @@ fn status_of_sequence_error(kind: ErrorKind) -> StatusCode {
     match kind {
         ErrorKind::BadKey | ErrorKind::WrongShape => StatusCode::BAD_REQUEST,
         ErrorKind::Unknown => StatusCode::NOT_FOUND,
-        ErrorKind::Exhausted | ErrorKind::Closed | ErrorKind::TooManyKeys => StatusCode::CONFLICT,
+        ErrorKind::Exhausted | ErrorKind::Closed | ErrorKind::TooManyKeys | ErrorKind::BadSeed => StatusCode::CONFLICT,
         ErrorKind::Limit => StatusCode::TOO_MANY_REQUESTS,
         ErrorKind::Invalid
         | ErrorKind::Stopped

@@ -1,12 +1,10 @@
-//! What a caller's words ask for. Beside the commands that draw, there are only those that clients send by themselves.
+//! What a caller's words ask for. Beside those of counter code, there are only the commands that clients send by themselves.
 
 use super::error::RedisError;
+use super::inquiry::Inquiry;
+use super::next_id::NextId;
+use super::words::{Key, is, quoted};
 use crate::service::batch_size::BatchSize;
-
-/// The key that gives snowflake IDs. Every other key names a sequence.
-const SNOWFLAKE: &str = "snowflake";
-/// A longer word is cut when an error quotes it.
-const QUOTED_BYTES: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum IdForm {
@@ -18,12 +16,14 @@ pub enum IdForm {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Command {
     Id(IdForm),
-    Ids(BatchSize),
+    /// Boxed, so that a transaction of plain commands stays small.
+    NextId(Box<NextId>),
     /// Takes `count` consecutive values, and answers with the last.
     Sequence {
         key: String,
         count: BatchSize,
     },
+    Inquiry(Box<Inquiry>),
     Chat(Chat),
     Multi,
     Exec,
@@ -48,12 +48,13 @@ pub enum Chat {
 impl Command {
     pub fn read(name: &[u8], arguments: &[impl AsRef<[u8]>]) -> Result<Self, RedisError> {
         let arguments: Vec<&[u8]> = arguments.iter().map(AsRef::as_ref).collect();
-        let is = |word: &[u8], known: &str| word.eq_ignore_ascii_case(known.as_bytes());
-        let chat = match (&name.to_ascii_uppercase()[..], &arguments[..]) {
+        let upper_name = name.to_ascii_uppercase();
+        let chat = match (&upper_name[..], &arguments[..]) {
             (b"INCR", [key]) => return Self::increment(key, BatchSize::ONE),
+            (b"INCRBY", [_, [b'-', ..]]) => return Err(RedisError::WouldLower("INCRBY with a negative count".into())),
             (b"INCRBY", [key, count]) => return Self::increment(key, BatchSize::parse(&quoted(count))?),
             (b"NEXTID", []) => return Ok(Self::Id(IdForm::Text)),
-            (b"NEXTID", [count]) => return Ok(Self::Ids(BatchSize::parse(&quoted(count))?)),
+            (b"NEXTID", _) => return Ok(Self::NextId(NextId::read(&arguments)?.into())),
             (b"MULTI", []) => return Ok(Self::Multi),
             (b"EXEC", []) => return Ok(Self::Exec),
             (b"DISCARD", []) => return Ok(Self::Discard),
@@ -73,24 +74,36 @@ impl Command {
             (b"CLIENT" | b"COMMAND" | b"CONFIG", [what, ..]) => {
                 return Err(RedisError::UnknownSubcommand { command: quoted(name), subcommand: quoted(what) });
             }
-            (b"INCR" | b"INCRBY" | b"NEXTID" | b"MULTI" | b"EXEC" | b"DISCARD", _)
+            (b"INCR" | b"INCRBY" | b"MULTI" | b"EXEC" | b"DISCARD", _)
             | (b"PING" | b"ECHO" | b"AUTH" | b"SELECT" | b"CLIENT" | b"CONFIG", _) => {
                 return Err(RedisError::BadArguments(quoted(name).to_lowercase()));
             }
-            _ => return Err(RedisError::UnknownCommand(quoted(name))),
+            (b"DEL" | b"UNLINK" | b"GETDEL" | b"GETSET" | b"DECR" | b"DECRBY", _)
+            | (b"RENAME" | b"RENAMENX" | b"FLUSHDB" | b"FLUSHALL", _) => {
+                return Err(RedisError::WouldLower(quoted(&upper_name)));
+            }
+            (
+                b"EVAL" | b"EVALSHA" | b"EVAL_RO" | b"EVALSHA_RO" | b"SCRIPT" | b"FCALL" | b"FCALL_RO" | b"FUNCTION",
+                _,
+            ) => {
+                return Err(RedisError::Script);
+            }
+            _ => {
+                let inquiry = Inquiry::read(&upper_name, &arguments)?;
+                return inquiry
+                    .map(|it| Self::Inquiry(it.into()))
+                    .ok_or_else(|| RedisError::UnknownCommand(quoted(name)));
+            }
         };
         Ok(Self::Chat(chat))
     }
 
     fn increment(key: &[u8], count: BatchSize) -> Result<Self, RedisError> {
-        let key = key.trim_ascii();
-        if !key.eq_ignore_ascii_case(SNOWFLAKE.as_bytes()) {
-            Ok(Self::Sequence { key: String::from_utf8_lossy(key).into_owned(), count })
-        } else if count == BatchSize::ONE {
+        match Key::read(key)? {
+            Key::Sequence(key) => Ok(Self::Sequence { key, count }),
             // redis-py spells every INCR as INCRBY KEY 1.
-            Ok(Self::Id(IdForm::Integer))
-        } else {
-            Err(RedisError::NotConsecutive)
+            Key::Snowflake if count == BatchSize::ONE => Ok(Self::Id(IdForm::Integer)),
+            Key::Snowflake => Err(RedisError::NotConsecutive),
         }
     }
 
@@ -98,17 +111,11 @@ impl Command {
     pub fn weight(&self) -> usize {
         let held = match self {
             Self::Sequence { key, .. } => key.len(),
+            Self::NextId(next) => next.weight(),
+            Self::Inquiry(inquiry) => inquiry.weight(),
             Self::Chat(Chat::Echo(text)) => text.len(),
             _ => 0,
         };
         2 * size_of::<Self>() + held
     }
-}
-
-fn quoted(word: &[u8]) -> String {
-    let mut text = String::from_utf8_lossy(&word[..word.len().min(QUOTED_BYTES)]).into_owned();
-    if word.len() > QUOTED_BYTES {
-        text.push('…');
-    }
-    text
 }

@@ -23,6 +23,18 @@ pub enum RedisError {
     UnknownSubcommand { command: String, subcommand: String },
     #[error("wrong number of arguments for '{0}' command")]
     BadArguments(String),
+    #[error("syntax error: '{command}' does not take '{word}' there")]
+    BadOption { command: &'static str, word: String },
+    #[error("value is not an integer or out of range: '{0}'")]
+    NotAnInteger(String),
+    #[error("the key '{0}' is neither UTF-8 nor a serialized Java string")]
+    BinaryKey(String),
+    #[error("{0} is refused: a count only rises, or its values would be issued again")]
+    WouldLower(String),
+    #[error("Lua scripts and functions are not run here")]
+    Script,
+    #[error("snowflake IDs come from the clock, so that key has no count to read or set")]
+    NoCount,
     #[error("snowflake IDs are not consecutive, so the numbers below the reply would not be yours")]
     NotConsecutive,
     #[error("too many commands are waiting: the limit is {each_mib} MiB, and {all_mib} MiB for all connections")]
@@ -48,10 +60,30 @@ impl Advise for RedisError {
             Self::TooManyConnections(error) => error.advice(),
             Self::Garbled(_) => Advice::lasting("protocol-error", "reconnect, and send Redis commands"),
             Self::BadProtocolVersion => Advice::lasting("bad-protocol-version", "use 2 or 3"),
-            Self::UnknownCommand(_) | Self::UnknownSubcommand { .. } => {
-                Advice::lasting("unknown-command", "this is snowlease, which serves INCR, INCRBY and NEXTID")
+            Self::UnknownCommand(_) | Self::UnknownSubcommand { .. } => Advice::lasting(
+                "unknown-command",
+                "this is snowlease, which serves only counters: INCR, INCRBY, NEXTID, EXISTS, GET, SET, EXPIRE and TTL",
+            ),
+            Self::BadOption { command: "nextid", .. } => Advice::lasting(
+                "bad-arguments",
+                "give SEQUENCE KEY, or for IDs GENE KEY SHARDS N, SUFFIX KEY or FORMAT base62|base32; COUNT N goes with any",
+            ),
+            Self::BadOption { .. } => Advice::lasting("bad-arguments", "give its options as Redis takes them"),
+            Self::NotAnInteger(_) => {
+                Advice::lasting("bad-arguments", "only counts are kept here; keep other values and locks in Redis")
             }
-            Self::BadArguments(_) => Advice::lasting("bad-arguments", "draw with INCR KEY, INCRBY KEY N or NEXTID [N]"),
+            Self::BinaryKey(_) => Advice::lasting("bad-sequence-key", "send it as text, as StringRedisSerializer does"),
+            Self::WouldLower(_) => Advice::lasting(
+                "count-only-rises",
+                "to start again, count under a new key, such as one with the date; to skip ahead, use SET KEY N",
+            ),
+            Self::Script => Advice::lasting(
+                "no-scripts",
+                "send INCR KEY alone, as a count needs no EXPIRE; seed with SETNX KEY N; for a date or padding, give the \
+                 IdSequence a format and send NEXTID SEQUENCE KEY",
+            ),
+            Self::NoCount => Advice::lasting("bad-sequence-key", "draw with INCR snowflake, or name a sequence"),
+            Self::BadArguments(_) => Advice::lasting("bad-arguments", "give the arguments that Redis takes"),
             Self::NotConsecutive => Advice::lasting("not-consecutive", "use NEXTID N for several IDs"),
             Self::PipelineTooLong { .. } => {
                 Advice::lasting("pipeline-too-long", "send shorter pipelines, or use NEXTID N")

@@ -1,8 +1,11 @@
-//! The Redis protocol, RESP2 and RESP3, as far as drawing IDs and the clients' handshakes need it.
+//! The Redis protocol, RESP2 and RESP3, as far as counter code and the clients' handshakes need it.
 
 mod backlog;
 mod command;
 mod error;
+mod inquiry;
+mod java;
+mod next_id;
 mod parser;
 #[cfg(test)]
 mod parser_laws;
@@ -11,6 +14,7 @@ mod session;
 #[cfg(test)]
 mod tests;
 mod wire;
+mod words;
 
 use std::sync::Arc;
 

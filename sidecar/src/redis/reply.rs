@@ -1,4 +1,4 @@
-//! Replies that have not been sent yet. Of those used here, only a map differs between RESP2 and RESP3.
+//! Replies that have not been sent yet. Of those used here, only a map and a null differ between RESP2 and RESP3.
 
 use super::command::{Chat, IdForm};
 use super::error::RedisError;
@@ -37,7 +37,7 @@ impl Replies {
     }
 
     #[inline]
-    fn text(&mut self, text: impl AsRef<[u8]>) {
+    pub fn text(&mut self, text: impl AsRef<[u8]>) {
         self.number(b'$', text.as_ref().len());
         self.bytes.extend_from_slice(text.as_ref());
         self.bytes.extend_from_slice(b"\r\n");
@@ -49,6 +49,10 @@ impl Replies {
             IdForm::Integer => self.integer(id),
             IdForm::Text => self.text(itoa::Buffer::new().format(id)),
         }
+    }
+
+    pub fn null(&mut self) {
+        if self.is_resp3 { self.line(b'_', b"") } else { self.number(b'$', -1) }
     }
 
     /// The next `len` replies are its elements.

@@ -5,6 +5,7 @@
 use super::backlog::{Repeated, Transaction};
 use super::command::{Command, IdForm};
 use super::error::RedisError;
+use super::next_id::NextId;
 use super::wire::{End, Wire};
 use crate::net::connection::Connection;
 use crate::service::Service;
@@ -87,8 +88,9 @@ impl Session<'_> {
         while times > 0 {
             let answered = match command {
                 Command::Id(form) => self.ids(*form, times).await,
-                Command::Ids(count) => self.batch(*count).await?,
+                Command::NextId(next) => self.texts(next).await?,
                 Command::Sequence { key, count } => self.values(key, *count, times).await,
+                Command::Inquiry(inquiry) => inquiry.answer(self.service, &mut self.wire.replies).await.map(|()| 1),
                 Command::Chat(chat) => self.wire.replies.chat(chat).map(|()| 1),
                 Command::Multi | Command::Exec | Command::Discard | Command::Quit => return Ok(()),
             };
@@ -118,14 +120,19 @@ impl Session<'_> {
         Ok(1)
     }
 
-    async fn batch(&mut self, count: BatchSize) -> Result<Result<usize, RedisError>, End> {
-        let ids = match self.service.ids(count).await {
-            Ok(ids) => ids,
+    async fn texts(&mut self, next: &NextId) -> Result<Result<usize, RedisError>, End> {
+        let mut listing = match next.draw(self.service).await {
+            Ok(listing) => listing,
             Err(error) => return Ok(Err(error.into())),
         };
-        self.wire.replies.array(count.get() as usize);
-        for id in ids {
-            self.wire.replies.id(id, IdForm::Text);
+        if next.is_array() {
+            self.wire.replies.array(listing.left());
+        }
+        let mut text = Vec::new();
+        while listing.left() > 0 {
+            text.clear();
+            listing.write_next(&mut text);
+            self.wire.replies.text(&text);
             self.wire.share_the_thread().await?;
         }
         Ok(Ok(1))

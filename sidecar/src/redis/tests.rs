@@ -7,10 +7,11 @@ use super::command::{Command, IdForm};
 use super::parser::{MAX_COMMAND_BYTES, ParseError, parse};
 use super::parser_laws::{check, encode};
 use super::reply::Replies;
+use super::words::{Key, integer};
 
 fn pieces() -> impl Strategy<Value = Vec<u8>> {
     let known = "* $ *1\r\n *2\r\n $0\r\n $4\r\n \r\n \r \n 0 -1 8191 99999999999999999999 \" ' \\ \t PING INCR INCRBY \
-                 NEXTID HELLO CLIENT CONFIG GET AUTH SETNAME snowflake 3";
+                 NEXTID HELLO CLIENT CONFIG GET AUTH SETNAME snowflake 3 SET EXPIRE EXISTS NX EX COUNT GENE SHARDS SEQUENCE";
     let known = proptest::sample::select(known.split(' ').map(Vec::from).collect::<Vec<_>>());
     prop_oneof![12 => known, 2 => vec(any::<u8>(), 0..4), 1 => Just(vec![b'x'; MAX_COMMAND_BYTES / 2])]
 }
@@ -35,6 +36,17 @@ proptest! {
         let at = at % bytes.len();
         bytes[at] = damage;
         check(&bytes, cut);
+    }
+
+    #[test]
+    fn a_serialized_java_string_is_its_text_and_no_damage_to_it_panics(key in "[a-z:0-9订]{1,8}", at: usize, damage: u8) {
+        let mut bytes = [b"\xac\xed\x00\x05t\x00", &[key.len() as u8][..], key.as_bytes()].concat();
+        prop_assert_eq!(Key::read(&bytes).ok(), Some(Key::Sequence(key.clone())));
+        prop_assert_eq!(integer(&bytes).ok(), key.parse().ok());
+        prop_assert!(Key::read(&bytes[..bytes.len() - 1]).is_err());
+        let at = at % bytes.len();
+        bytes[at] = damage;
+        let _any_outcome = (Key::read(&bytes), integer(&bytes));
     }
 
     #[test]

@@ -89,10 +89,15 @@ fn patch_for(call: CounterCall) -> Value {
     match call {
         // An empty patch writes nothing. Unlike a get, it passes the policy that keeps a pod to its namespace.
         CounterCall::Read => json!({}),
-        CounterCall::Swap { version, advance: Advance { next, seen, identity, identity_changes } } => json!({
-            "metadata": {"resourceVersion": version},
-            "status": {"next": next, "seen": seen, "used": true, "identity": identity, "identityChanges": identity_changes},
-        }),
+        CounterCall::Swap { version, advance: Advance { next, seen, identity, identity_changes, held_from } } => {
+            json!({
+                "metadata": {"resourceVersion": version},
+                "status": {
+                    "next": next, "seen": seen, "used": true, "heldFrom": held_from,
+                    "identity": identity, "identityChanges": identity_changes,
+                },
+            })
+        }
         CounterCall::Report(trouble) => json!({"status": {"trouble": trouble}}),
     }
 }

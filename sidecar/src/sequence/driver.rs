@@ -6,7 +6,7 @@ use futures::future::BoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use snowlease_core::clock::Reading;
-use snowlease_core::sequence::client::{Action, Caller, Client, CounterReply, Notice};
+use snowlease_core::sequence::client::{Action, Caller, Client, CounterReply, Finding, Notice};
 use snowlease_core::sequence::store::{StoreError, StoreReply};
 use snowlease_core::sequence::{SequenceError, Values};
 use tokio::sync::{Notify, oneshot};
@@ -15,11 +15,17 @@ use super::counters::Counters;
 use super::stores::{Place, Stores};
 use crate::clock;
 
-pub(super) struct Waiter(pub oneshot::Sender<Result<Values, SequenceError>>);
+pub(super) enum Waiter {
+    Drawing(oneshot::Sender<Result<Values, SequenceError>>),
+    Asking(oneshot::Sender<Result<Finding, SequenceError>>),
+}
 
 impl Caller for Waiter {
     fn has_left(&self) -> bool {
-        self.0.is_closed()
+        match self {
+            Self::Drawing(reply) => reply.is_closed(),
+            Self::Asking(reply) => reply.is_closed(),
+        }
     }
 }
 
@@ -98,9 +104,12 @@ impl Driver {
 
     fn carry_out(&mut self, action: Action<Waiter>) {
         match action {
-            Action::Answer(Waiter(reply), answer) => {
-                let _unless_the_caller_has_left = reply.send(answer);
-            }
+            // Sending fails only if the caller has left.
+            Action::Answer(Waiter::Drawing(reply), answer) => drop(reply.send(answer)),
+            Action::Answer(Waiter::Asking(reply), Err(refusal)) => drop(reply.send(Err(refusal))),
+            Action::Inform(Waiter::Asking(reply), finding) => drop(reply.send(Ok(finding))),
+            // The client gives no caller what the other kind waits for.
+            Action::Answer(Waiter::Asking(_), Ok(_)) | Action::Inform(Waiter::Drawing(_), _) => {}
             Action::CallCounter { key, call } => {
                 let counters = self.counters.clone();
                 let call = async move { (key.clone(), Reply::Counter(counters.call(&key, call).await.into())) };

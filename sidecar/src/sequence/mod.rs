@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Context;
-use snowlease_core::sequence::client::{Client, Home};
+use snowlease_core::sequence::client::{Client, Finding, Home, Question};
 use snowlease_core::sequence::{SequenceError, Shape, Values, Want};
 use tokio::sync::oneshot;
 
@@ -64,8 +64,17 @@ impl Sequences {
         }
         let (reply, answer) = oneshot::channel();
         let want = Want { count: count.into(), shape };
-        self.shared.with(|client, now| client.handle_request(key, want, Waiter(reply), now));
+        self.shared.with(|client, now| client.handle_request(key, want, Waiter::Drawing(reply), now));
         answer.await.unwrap_or(Err(SequenceError::Stopping))
+    }
+
+    pub async fn ask(&self, key: &str, question: Question) -> Result<Finding, SequenceError> {
+        if let Some(finding) = self.shared.lock().recall(key, question) {
+            return Ok(finding);
+        }
+        let (reply, finding) = oneshot::channel();
+        self.shared.with(|client, now| client.handle_question(key, question, Waiter::Asking(reply), now));
+        finding.await.unwrap_or(Err(SequenceError::Stopping))
     }
 
     /// Up to `wanted` values, and for how many milliseconds a client library may hand them out.

@@ -109,6 +109,7 @@ fn sequence_code(kind: ErrorKind) -> &'static str {
     match kind {
         ErrorKind::BadKey => "bad-sequence-key",
         ErrorKind::WrongShape => "wrong-sequence-shape",
+        ErrorKind::BadSeed => "seed-refused",
         ErrorKind::Unknown => "unknown-sequence",
         ErrorKind::Invalid => "invalid-sequence",
         ErrorKind::Stopped => "sequence-stopped",

@@ -17,6 +17,7 @@ use snowlease_core::block::MOST_UUIDS;
 use snowlease_core::id::generator::{Request, Run};
 use snowlease_core::id::layout::Layout;
 use snowlease_core::id::shard::{Gene, ShardKey};
+use snowlease_core::sequence::client::{Finding, Question};
 use snowlease_core::sequence::{Shape, Values};
 
 use crate::advice::Advise;
@@ -103,6 +104,11 @@ impl Service {
     #[inline]
     async fn values(&self, key: &str, size: BatchSize, shape: Shape) -> Result<Values, ServiceError> {
         self.sequences.next(key, size.get(), shape).await.map_err(|error| ServiceError::of_sequence(key, error))
+    }
+
+    /// Reads or seeds a sequence's count.
+    pub async fn ask(&self, key: &str, question: Question) -> Result<Finding, ServiceError> {
+        self.sequences.ask(key, question).await.map_err(|error| ServiceError::of_sequence(key, error))
     }
 
     pub async fn block_of_ids(&self, wanted: BlockSize) -> Result<Block, ServiceError> {

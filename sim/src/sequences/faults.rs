@@ -74,6 +74,7 @@ impl World<'_> {
         }
         let amount = self.dice.span(30);
         let stood = self.stores.add_for_another(server, amount);
+        self.seeds.may_exist = true;
         trace!(self, "another generator takes {amount} from {stood}");
         if self.scenario.hazard == Hazard::OtherWriters {
             self.judge.note_others_values(stood..stood + amount);

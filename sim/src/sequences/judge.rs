@@ -70,6 +70,14 @@ impl Judge {
         self.requests.len() - 1
     }
 
+    pub fn requests_so_far(&self) -> usize {
+        self.requests.len()
+    }
+
+    pub fn is_forgiven(&self, value: i64) -> bool {
+        self.forgiven.iter().any(|range| range.contains(&value))
+    }
+
     pub fn note_delivery(&mut self, take: usize) {
         self.takes[take].was_delivered = true;
     }
@@ -105,7 +113,9 @@ impl Judge {
 impl World<'_> {
     pub(super) fn judge_take(&mut self, by: Process, range: Range<i64>, callers: Vec<usize>) -> usize {
         let (now, (floor, since)) = (self.now(), self.judge.floor);
-        if range.start < floor && now - since > OLD_FLOOR_MS && self.scenario.has_sound_cluster {
+        // A seed may pass over values below the floor, and nobody gets those.
+        let keeps_to_floor = self.scenario.has_sound_cluster && !self.seeds.were_asked_for();
+        if range.start < floor && now - since > OLD_FLOOR_MS && keeps_to_floor {
             self.report.violate(Broken::Floor, format!("pod {} took {range:?} long after the floor {floor}", by.pod));
         }
         let spec = &self.cluster.sequence.spec;
@@ -154,6 +164,7 @@ impl World<'_> {
 
     fn judge_refusal(&mut self, pod: usize, request: usize, error: &SequenceError) {
         trace!(self, "pod {pod} refuses {:?}: {error}", self.judge.requests[request].want);
+        self.note_refused_seed(error);
         let is_exhausted = matches!(error.kind(), ErrorKind::Exhausted | ErrorKind::PeriodExhausted);
         let request = &mut self.judge.requests[request];
         let is_last = request.is_last;
@@ -193,6 +204,7 @@ impl World<'_> {
     }
 
     fn judge_values(&mut self, pod: usize, request: usize, values: Values) {
+        self.judge_by_seeds(pod, request, &values);
         let label = values.label().cloned();
         let values: Vec<i64> = values.collect();
         trace!(self, "pod {pod} issues {values:?}");
@@ -237,7 +249,7 @@ impl World<'_> {
         }
         self.check_that_refusals_took_nothing();
 
-        let Judge { issued, others, forgiven, .. } = &self.judge;
+        let Judge { issued, others, .. } = &self.judge;
         let mut checker = Checker::default();
         let mut lives = vec![0; self.pods.len()];
         for &(Process { pod, life }, value) in issued {
@@ -245,7 +257,7 @@ impl World<'_> {
             if std::mem::replace(&mut lives[pod], life) != life && self.scenario.hazard == Hazard::Dumps {
                 checker.forget_order(pod);
             }
-            if !forgiven.iter().any(|range| range.contains(&value)) {
+            if !self.judge.is_forgiven(value) {
                 checker.record(pod, value, true, self.report);
             }
         }
@@ -255,8 +267,8 @@ impl World<'_> {
 
     /// A write may take a step, or what its callers want, leaving out those that were told that they cannot have it.
     fn check_that_refusals_took_nothing(&mut self) {
-        // A floor or a lost counter makes a pod drop what it has just taken.
-        if self.judge.floor.0 > 0 || self.scenario.hazard == Hazard::LostCounter {
+        // A floor or a lost counter makes a pod drop what it has just taken, and a seed takes what nobody gets.
+        if self.judge.floor.0 > 0 || self.seeds.were_asked_for() || self.scenario.hazard == Hazard::LostCounter {
             return;
         }
         for take in self.judge.takes.iter().filter(|take| take.was_delivered) {

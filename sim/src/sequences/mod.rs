@@ -8,6 +8,7 @@ mod faults;
 mod judge;
 mod pods;
 mod scenario;
+mod seeds;
 mod store;
 
 use snowlease_core::sequence::client::{CounterCall, CounterReply};
@@ -17,6 +18,7 @@ use self::cluster::{Cluster, OperatorWrite};
 use self::judge::Judge;
 use self::pods::Pod;
 use self::scenario::Scenario;
+use self::seeds::Seeds;
 use self::store::Stores;
 use crate::START_MS;
 use crate::dice::Dice;
@@ -83,6 +85,7 @@ struct World<'a> {
     stores: Stores,
     pods: Vec<Pod>,
     judge: Judge,
+    seeds: Seeds,
 }
 
 pub fn run(dice: &mut Dice, report: &mut Report) {
@@ -93,6 +96,7 @@ pub fn run(dice: &mut Dice, report: &mut Report) {
         stores: Stores::default(),
         pods: (0..dice.between(2, 4) as usize).map(|pod| Pod::new(pod, dice)).collect(),
         judge: Judge::default(),
+        seeds: Seeds::choose(dice),
         scenario,
         dice,
         report,

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use snowlease_core::clock::Reading;
-use snowlease_core::sequence::client::{Action, Caller, Client, CounterCall, CounterError, Home, Notice};
+use snowlease_core::sequence::client::{Action, Caller, Client, CounterCall, CounterError, Home, Notice, Question};
 use snowlease_core::sequence::store::{StoreCall, StoreError, StoreFault, StoreReply};
 use snowlease_core::sequence::stored::StoreKind;
 use snowlease_core::sequence::{Shape, Want};
@@ -68,6 +68,9 @@ impl World<'_> {
 
     pub(super) fn request_anything(&mut self) {
         let pod = self.any_pod();
+        if self.perhaps_ask(pod) {
+            return;
+        }
         let count = self.dice.of([1, 1, 1, 1, 2, 5, 14, 70]);
         let shape = self.dice.of([Shape::Text, Shape::Text, Shape::Text, Shape::Integers, Shape::Consecutive]);
         self.request(pod, Want { count, shape }, false);
@@ -77,7 +80,15 @@ impl World<'_> {
         self.request(pod, Want { count: 1, shape: Shape::Text }, true);
     }
 
+    pub(super) fn pass_question(&mut self, pod: usize, request: usize, question: Question) {
+        let (waiter, now) = (Waiter { request, has_left: Rc::default() }, self.read_clocks(pod));
+        self.pods[pod].waiters.push(waiter.clone());
+        self.pods[pod].client.handle_question(KEY, question, waiter, now);
+        self.drive(pod);
+    }
+
     fn request(&mut self, pod: usize, want: Want, is_last: bool) {
+        self.seeds.may_exist = true;
         trace!(self, "pod {pod} is asked for {want:?}");
         let (request, now) = (self.judge.note_request(want, is_last, self.queue.now()), self.read_clocks(pod));
         let Pod { client, waiters, .. } = &mut self.pods[pod];
@@ -127,6 +138,7 @@ impl World<'_> {
         restarted.is_stopping = false;
         restarted.wake_at = None;
         if self.dice.one_in(4) && restarted.client.warm(KEY, now).is_ok() {
+            self.seeds.may_exist = true;
             self.drive(pod);
         }
     }
@@ -146,6 +158,10 @@ impl World<'_> {
                 Action::Answer(waiter, answer) => {
                     self.pods[pod].waiters.retain(|other| other.request != waiter.request);
                     self.judge_answer(pod, waiter.request, answer);
+                }
+                Action::Inform(waiter, finding) => {
+                    self.pods[pod].waiters.retain(|other| other.request != waiter.request);
+                    self.judge_finding(pod, waiter.request, finding);
                 }
                 Action::CallCounter { call, .. } => self.send(pod, Call::Counter(call)),
                 Action::CallStore { store, counter, call, .. } => self.send(pod, Call::Store { store, counter, call }),

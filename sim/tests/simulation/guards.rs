@@ -2,7 +2,7 @@
 //!
 //! A few guards are not code but conditions of the promise. Their edits are to the simulated world.
 
-use snowlease_sim::Broken::{self, Drain, Duplicate, Floor, Order, Overlap, Silent, Stall, Waste, Whois};
+use snowlease_sim::Broken::{self, Drain, Duplicate, Floor, Order, Overlap, Seed, Silent, Stall, Waste, Whois};
 
 pub struct Guard {
     pub name: &'static str,
@@ -28,6 +28,8 @@ const KEEPER: &str = "core/src/lease/keeper.rs";
 const LEASE: &str = "core/src/lease/model.rs";
 const CEILING: &str = "core/src/sequence/ceiling.rs";
 const FETCH: &str = "core/src/sequence/client/lane/fetch.rs";
+const INQUIRY: &str = "core/src/sequence/client/lane/inquiry.rs";
+const SEED: &str = "core/src/sequence/client/lane/seed.rs";
 const LANE: &str = "core/src/sequence/client/lane/mod.rs";
 const LIFE: &str = "core/src/sequence/life.rs";
 const QUEUE: &str = "core/src/sequence/client/queue.rs";
@@ -271,6 +273,37 @@ guards! {
     }
     OLD_FLOOR, Floor, "An idle pod trusts its old snapshot, with the floor of that time." {
         FETCH: "«snapshot.age_ms(now) < SNAPSHOT_LIFE_MS»" => "true",
+    }
+    SEED_OTHERS, Seed, "A seed is accepted though other pods hold values." {
+        SEED: "«!is_alone» &&" => "false",
+    }
+    SEED_KEEPS, Seed, "A pod keeps what it holds below a seed." {
+        SEED: "«self.buffer.discard_below(to)»" => "()",
+    }
+    SEED_LENT, Seed, "A seed is accepted though a client library holds values." {
+        SEED: "|until| «now.mono < *until»" => "false",
+    }
+    SEED_UNSEEN, Seed, "A seed raises the ceiling, and not seen." {
+        SEED: "Advance::of(count, to, «seen»)" => "0",
+    }
+    SEED_BY_SWAP, Seed, "A seed leaves the store where it is, below a ceiling that other pods know." {
+        SEED: "if «is_open_to_others» &&" => "false",
+    }
+    SEED_ANYWHERE, Seed, "A seed's addition applies though another pod has taken values since the look." {
+        SEED: "highest: «sighting.next» }" => "count.next - (to - sighting.next)",
+    }
+    ALWAYS_ALONE, Seed, "A pod forgets that another has taken values between two of its own takes." {
+        SEED: "if «began <= self.holders.alone_below.max(lowest_held)» {" => "true",
+    }
+    OLD_ANSWER, Seed, "A count is read from before the caller came." {
+        INQUIRY: "is_current && «number < snapshot.sent.arrivals»" => "true",
+        INQUIRY: "(&snapshot.count, «snapshot.sent.arrivals»)" => "u64::MAX",
+    }
+    LOST_ANSWER, Seed, "A store that has gone back is believed about its count." {
+        INQUIRY: "if «is_lost» {" => "false",
+    }
+    PROBE_OPENS, Seed, "A pod that probes a store makes a key exist that was only asked about." {
+        FETCH: "«self.only_probes_an_unused_count(snapshot)»" => "false",
     }
     NO_REPORT, Silent, "A pod keeps its trouble to itself." {
         "core/src/sequence/client/health.rs": "(«!is_said»)" => "false",

@@ -8,6 +8,7 @@ mod load;
 mod moves;
 mod patterns;
 mod reach;
+mod seeds;
 mod trouble;
 
 use anyhow::{Result, ensure};

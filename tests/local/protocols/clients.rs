@@ -12,9 +12,12 @@ use tokio::process::Command;
 use super::resp::increasing;
 use super::{address, ids_issued, serve};
 
+fn installed() -> Result<PathBuf> {
+    Ok(std::env::var_os("SNOWLEASE_CLIENTS").context("the clients are not installed: use `tests/run`")?.into())
+}
+
 fn script(language: &str, file: &str) -> Result<Command> {
-    let installed = std::env::var_os("SNOWLEASE_CLIENTS").context("the clients are not installed: use `tests/run`")?;
-    let mut command = Command::new(PathBuf::from(installed).join("bin").join(language));
+    let mut command = Command::new(installed()?.join("bin").join(language));
     command.arg(in_repository("tests/clients").join(file));
     Ok(command)
 }
@@ -75,6 +78,58 @@ async fn redis_cli_and_redis_benchmark_draw_without_a_warning() -> Result<()> {
     let measured = run(&format!("redis-benchmark -p {port} -q -c 1 -P 100 -n 1000 INCR snowflake")).await?;
     assert!(measured.contains("requests per second") && !measured.contains("WARN"), "{measured}");
     assert_eq!(ids_issued(&server).await?, 21_004);
+    Ok(())
+}
+
+/// Runs a program that prints, for each usual way to make order numbers, its key and the two numbers that it made. Each of
+/// `clients` counts in four ways, and all share the day's key. Returns the lines after theirs.
+async fn check_order_numbers(mut program: Command, clients: &[&str], other_keys: &[&str]) -> Result<String> {
+    let day = jiff::Timestamp::now().strftime("icr:order:%Y:%m:%d").to_string();
+    let patterns = ["icr:order:{yyyy:MM:dd}", "*:plain", "*:set", "*:setnx"].map(|it| json!({"keyPattern": it}));
+    let specs = patterns.into_iter().chain(other_keys.iter().map(|key| json!({"key": key})));
+    let specs = specs.enumerate().map(|(number, spec)| (format!("s{number}"), spec));
+    let mut server = crate::sequences::prepared(specs.collect())?;
+    server.arguments.extend(["--redis-port".into(), "0".into()]);
+    server.launch().await?;
+
+    let printed = output(program.arg(port(&server, "redis").await?).arg(&day)).await? + "\n";
+    let lines_of = |(client, turn): (&&str, u32)| {
+        let (first, second) = (2 * turn - 1, 2 * turn);
+        format!("{client}:plain 1 2\n{day} {first} {second}\n{client}:set 1001 1002\n{client}:setnx 501 502\n")
+    };
+    let expected: String = clients.iter().zip(1..).map(lines_of).collect();
+    Ok(printed.strip_prefix(&expected).with_context(|| format!("it printed:\n{printed}"))?.trim().to_owned())
+}
+
+#[tokio::test]
+async fn jedis_lettuce_spring_and_redisson_make_order_numbers_in_the_usual_ways() -> Result<()> {
+    let target = in_repository("tests/clients/java/target");
+    let jars =
+        std::fs::read_to_string(target.join("classpath")).context("the clients are not built: use `tests/run`")?;
+    let mut java = Command::new(installed()?.join("../java17/bin/java"));
+    java.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dfile.encoding=UTF-8", "-cp"]);
+    java.arg(format!("{}:{jars}", target.join("classes").display())).arg("Counters");
+    let clients = ["jedis", "lettuce", "strings", "objects", "ints", "订单😀"];
+    let others = ["atomic:new", "atomic:seeded", "redisson:seeded", "redisson:ranges"];
+    assert_eq!(
+        check_order_numbers(java, &clients, &others).await?.lines().collect::<Vec<_>>(),
+        [
+            "atomic:new 1 2",
+            "atomic:seeded 1001 1002",
+            "redisson:seeded 1001 1002",
+            "redisson:ranges 10 20",
+            "remainTimeToLive -1",
+            "expire [no-scripts]",
+            "compareAndSet [no-scripts]",
+        ]
+    );
+    Ok(())
+}
+
+#[tokio::test]
+async fn go_redis_makes_order_numbers_in_the_usual_ways() -> Result<()> {
+    let program = Command::new(in_repository("tests/clients/go/counters"));
+    assert_eq!(check_order_numbers(program, &["go"], &[]).await?, "");
     Ok(())
 }
 

@@ -1,6 +1,7 @@
 //! The Redis protocol, Leaf's routes, loopback TCP, the OpenAPI description, and the limits on callers.
 
 mod clients;
+mod counters;
 mod json;
 mod leaf;
 mod limits;

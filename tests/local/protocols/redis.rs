@@ -44,7 +44,7 @@ async fn a_refused_command_names_its_cause_keeps_the_connection_and_uses_up_noth
     let server = serve().await?;
     let mut client = Client::of(&server).await?;
     for (command, words) in [
-        ("GET snowflake", "ERR unknown command 'GET'"),
+        ("HGET a b", "ERR unknown command 'HGET'"),
         ("X\r\n+OK", "ERR unknown command 'X  +OK'"),
         ("CLIENT KILL ID 1", "ERR unknown subcommand 'KILL'"),
         ("INCR", "ERR wrong number of arguments for 'incr'"),
@@ -54,7 +54,6 @@ async fn a_refused_command_names_its_cause_keeps_the_connection_and_uses_up_noth
         ("INCRBY strict 5", "[wrong-sequence-shape]"),
         ("INCR nothing", "[unknown-sequence]"),
         ("INCRBY order:id 0", "[bad-count]"),
-        ("INCRBY order:id -1", "[bad-count]"),
         ("NEXTID 100001", "[bad-count]"),
         ("HELLO 4", "NOPROTO"),
         ("EXEC", "[bad-transaction]"),
@@ -115,50 +114,6 @@ async fn bytes_that_are_no_command_get_an_error_after_the_earlier_replies_and_en
         let replies = client.replies(3).await?;
         assert_eq!((&replies[0], &replies[2]), (&json!("PONG"), &Value::Null));
         assert!(replies[1]["error"].to_string().contains(words), "{replies:?}");
-    }
-    Ok(())
-}
-
-/// From `Connection.initializeFromClientConfig` in Jedis's source. It fails on an error from `SELECT` or `HELLO`, and in
-/// some releases on any error that lacks the word "unknown".
-#[tokio::test]
-async fn the_handshakes_of_jedis_succeed() -> Result<()> {
-    let server = serve().await?;
-    for resp3 in [false, true] {
-        let mut client = Client::of(&server).await?;
-        assert_eq!(client.ask("AUTH secret").await?, "OK");
-        if resp3 {
-            let hello = client.ask("HELLO 3").await?;
-            assert!(hello["server"].is_string() && hello["version"].is_string(), "{hello}");
-        }
-        let together =
-            ["CLIENT SETNAME app", "CLIENT SETINFO LIB-NAME jedis", "CLIENT SETINFO LIB-VER 5.2.0", "SELECT 2"];
-        client.send(&together.map(encode).concat()).await?;
-        assert_eq!(client.replies(4).await?, ["OK"; 4]);
-        assert!(client.error("CLIENT MAINT_NOTIFICATIONS ON").await?.starts_with("ERR unknown"));
-        assert_eq!(client.ask("PING").await?, "PONG");
-        client.number("INCR snowflake").await?;
-        assert_eq!([client.ask("QUIT").await?, client.reply().await?], [json!("OK"), Value::Null]);
-    }
-    Ok(())
-}
-
-/// From `RedisHandshake` in Lettuce's source, which casts these fields of the reply to `Long` and `String`.
-#[tokio::test]
-async fn the_handshakes_of_lettuce_succeed() -> Result<()> {
-    let server = serve().await?;
-    for greeting in ["HELLO 3", "HELLO 3 AUTH default secret SETNAME app", "PING"] {
-        let mut client = Client::of(&server).await?;
-        let reply = client.ask(greeting).await?;
-        if greeting != "PING" {
-            assert!(reply["id"].is_u64(), "{reply}");
-            assert_eq!([&reply["mode"], &reply["role"], &reply["version"]], ["standalone", "master", "6.0.0"]);
-        }
-        client.send(&["CLIENT SETINFO lib-name Lettuce", "CLIENT SETINFO lib-ver 6.5.0"].map(encode).concat()).await?;
-        assert_eq!(client.replies(2).await?, ["OK"; 2]);
-        client.error("CLIENT MAINT_NOTIFICATIONS on moving-endpoint-type internal-ip").await?;
-        client.number("INCR snowflake").await?;
-        assert!(client.ask("HELLO 2").await?.is_array());
     }
     Ok(())
 }

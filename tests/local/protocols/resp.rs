@@ -48,7 +48,7 @@ impl Client {
         Ok(reply["error"].as_str().with_context(|| format!("{command} gave {reply}"))?.to_owned())
     }
 
-    /// An error is `{"error": TEXT}`, and the end of the connection is null.
+    /// An error is `{"error": TEXT}`, a null reply is `"(nil)"`, and the end of the connection is null.
     pub async fn reply(&mut self) -> Result<Value> {
         let mut line = String::new();
         if timeout(PATIENCE, self.0.read_line(&mut line)).await.context("no reply")?? == 0 {
@@ -57,7 +57,8 @@ impl Client {
         Ok(match line.strip_suffix("\r\n").context("no line end")?.split_at(1) {
             ("+", text) => json!(text),
             ("-", text) => json!({"error": text}),
-            (":", number) => json!(number.parse::<u64>()?),
+            (":", number) => json!(number.parse::<i64>()?),
+            ("$", "-1") | ("_", "") => json!("(nil)"),
             ("$", len) => {
                 let mut text = vec![0; len.parse::<usize>()? + 2];
                 self.0.read_exact(&mut text).await?;

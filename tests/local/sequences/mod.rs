@@ -36,7 +36,7 @@ pub fn prepared(sequences: Value) -> Result<Server> {
 }
 
 /// Applies from the next start.
-fn define(server: &Server, sequences: Value) -> Result<()> {
+pub fn define(server: &Server, sequences: Value) -> Result<()> {
     let manifest = |(name, spec): (&String, &Value)| {
         let (version, metadata) = ("snowlease.dev/v1alpha1", json!({"name": name}));
         format!("---\n{}\n", json!({"apiVersion": version, "kind": "IdSequence", "metadata": metadata, "spec": spec}))
@@ -54,7 +54,7 @@ fn mount(server: &Server, name: &str, secret: Value) -> Result<()> {
     Ok(())
 }
 
-async fn serve(sequences: Value, store: Option<&Store>) -> Result<Server> {
+pub async fn serve(sequences: Value, store: Option<&Store>) -> Result<Server> {
     let mut server = prepared(sequences)?;
     server.environment.push(("SNOWLEASE_LOG".into(), "trace".into()));
     if let Some(store) = store {
@@ -71,7 +71,7 @@ async fn serve_at(sequences: Value, store: &Store, hosts: &str) -> Result<Server
     Ok(server)
 }
 
-async fn restart(server: &mut Server) -> Result<()> {
+pub async fn restart(server: &mut Server) -> Result<()> {
     server.stop("KILL").await?;
     server.launch().await
 }

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::question::Finding;
 use crate::sequence::ceiling::Advance;
 use crate::sequence::counter::Counter;
 use crate::sequence::error::SequenceError;
@@ -21,6 +22,8 @@ pub trait Caller {
 #[must_use]
 pub enum Action<C> {
     Answer(C, Result<Values, SequenceError>),
+    /// In place of an answer, to a caller who asked a question.
+    Inform(C, Finding),
     CallCounter {
         key: Arc<str>,
         call: CounterCall,

@@ -11,6 +11,7 @@ mod health;
 mod lane;
 mod lookups;
 mod pacing;
+mod question;
 mod queue;
 mod snapshot;
 mod status;
@@ -26,6 +27,7 @@ pub use calls::{Action, Caller, CounterCall, CounterError, CounterReply, Notice}
 pub use health::Tally;
 use lane::{Lane, Standing};
 use lookups::Lookups;
+pub use question::{Finding, Presence, Question};
 pub use status::KeyStatus;
 
 use super::error::{MAX_PATTERN_KEYS, MAX_SEQUENCES, SequenceError};
@@ -118,8 +120,8 @@ impl<C: Caller> Client<C> {
     }
 
     /// For how long from `now` a client library may hand out values that were just taken.
-    pub fn block_life_ms(&self, key: &str, values: &Values, now: Reading) -> i64 {
-        self.entries.get(key).map_or(block::NO_LIFE_MS, |entry| entry.lane.block_life_ms(values, now))
+    pub fn block_life_ms(&mut self, key: &str, values: &Values, now: Reading) -> i64 {
+        self.entries.get_mut(key).map_or(block::NO_LIFE_MS, |entry| entry.lane.block_life_ms(values, now))
     }
 
     /// Whether [`Self::poll_action`] should be called before its timeout.
@@ -130,6 +132,21 @@ impl<C: Caller> Client<C> {
 
     /// The caller gets exactly one [`Action::Answer`], within 30 seconds, unless it leaves.
     pub fn handle_request(&mut self, key: &str, want: Want, caller: C, now: Reading) {
+        self.let_in(key, caller, now, |lane, caller, context| lane.wait(want, caller, now, context));
+    }
+
+    /// Answers from memory, or with `None` if the caller has to go to [`Self::handle_question`].
+    #[must_use]
+    pub fn recall(&self, key: &str, question: Question) -> Option<Finding> {
+        self.entries.get(key)?.lane.recall(question)
+    }
+
+    /// As [`Self::handle_request`], but unless the caller is refused it gets an [`Action::Inform`].
+    pub fn handle_question(&mut self, key: &str, question: Question, caller: C, now: Reading) {
+        self.let_in(key, caller, now, |lane, caller, context| lane.wait_to_hear(question, caller, now, context));
+    }
+
+    fn let_in(&mut self, key: &str, caller: C, now: Reading, wait: impl FnOnce(&mut Lane<C>, C, &mut Context<C>)) {
         let has_room = self.entries.contains_key(key) || self.entries.len() - self.found < MAX_SEQUENCES;
         let refusal = match check_key(key) {
             Err(invalid) => SequenceError::BadKey(invalid),
@@ -137,7 +154,7 @@ impl<C: Caller> Client<C> {
             Ok(()) if !has_room => SequenceError::TooManySequences,
             Ok(()) => {
                 let entry = open(&mut self.entries, key, now.mono);
-                entry.lane.wait(want, caller, now, &mut self.context);
+                wait(&mut entry.lane, caller, &mut self.context);
                 return entry.mark_due(&mut self.due);
             }
         };

@@ -1,11 +1,12 @@
-//! The callers who wait for one sequence, oldest first.
+//! The callers who wait for one sequence, oldest first: those who draw, and those with a question.
 //!
 //! A write is made only for callers who are **admitted**: those whom it is sure to satisfy. So a request that cannot be
 //! met takes nothing from the count.
 
 use std::collections::VecDeque;
 
-use super::calls::{Caller, Context};
+use super::calls::{Action, Caller, Context};
+use super::question::{Finding, Question};
 use crate::sequence::buffer::Buffer;
 use crate::sequence::error::SequenceError;
 use crate::sequence::values::Want;
@@ -18,6 +19,22 @@ struct Waiter<C> {
     /// How many came before it.
     number: u64,
     is_admitted: bool,
+}
+
+struct Inquiry<C> {
+    question: Question,
+    caller: C,
+    since: Mono,
+    number: u64,
+}
+
+impl<C> Inquiry<C> {
+    fn settle(self, outcome: Result<Finding, SequenceError>, context: &mut Context<C>) {
+        match outcome {
+            Ok(finding) => context.actions.push_back(Action::Inform(self.caller, finding)),
+            Err(error) => context.answer(self.caller, Err(error)),
+        }
+    }
 }
 
 /// What can still be had.
@@ -37,20 +54,25 @@ impl Supply {
 
 pub struct Queue<C> {
     waiters: VecDeque<Waiter<C>>,
+    inquiries: VecDeque<Inquiry<C>>,
     arrivals: u64,
 }
 
 impl<C: Caller> Queue<C> {
     pub fn new() -> Self {
-        Self { waiters: VecDeque::new(), arrivals: 0 }
+        Self { waiters: VecDeque::new(), inquiries: VecDeque::new(), arrivals: 0 }
     }
 
     pub fn len(&self) -> usize {
-        self.waiters.len()
+        self.waiters.len() + self.inquiries.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.waiters.is_empty()
+        self.len() == 0
+    }
+
+    pub fn has_drawers(&self) -> bool {
+        !self.waiters.is_empty()
     }
 
     pub fn arrivals(&self) -> u64 {
@@ -58,7 +80,8 @@ impl<C: Caller> Queue<C> {
     }
 
     pub fn waiting_since(&self) -> Option<Mono> {
-        self.waiters.front().map(|waiter| waiter.since)
+        let inquiry = self.inquiries.front().map(|inquiry| inquiry.since);
+        self.waiters.front().map(|waiter| waiter.since).into_iter().chain(inquiry).min()
     }
 
     pub fn push(&mut self, want: Want, caller: C, since: Mono) {
@@ -66,7 +89,41 @@ impl<C: Caller> Queue<C> {
         self.arrivals += 1;
     }
 
+    pub fn push_inquiry(&mut self, question: Question, caller: C, since: Mono) {
+        self.inquiries.push_back(Inquiry { question, caller, since, number: self.arrivals });
+        self.arrivals += 1;
+    }
+
+    /// The oldest inquiry and its number, unless a caller who draws came earlier. So neither kind starves the other.
+    pub fn next_inquiry(&self) -> Option<(u64, Question)> {
+        let Inquiry { number, question, .. } = *self.inquiries.front()?;
+        self.waiters.front().is_none_or(|waiter| number < waiter.number).then_some((number, question))
+    }
+
+    /// Ends each inquiry among the first `arrivals` for which `answer` has an outcome.
+    pub fn inform(
+        &mut self,
+        arrivals: u64,
+        answer: impl Fn(Question) -> Option<Result<Finding, SequenceError>>,
+        context: &mut Context<C>,
+    ) {
+        for inquiry in std::mem::take(&mut self.inquiries) {
+            match answer(inquiry.question).filter(|_| inquiry.number < arrivals) {
+                Some(outcome) => inquiry.settle(outcome, context),
+                None => self.inquiries.push_back(inquiry),
+            }
+        }
+    }
+
+    /// Ends the oldest inquiry, if that is still the one with this number.
+    pub fn settle(&mut self, number: u64, outcome: Result<Finding, SequenceError>, context: &mut Context<C>) {
+        if let Some(inquiry) = self.inquiries.pop_front_if(|inquiry| inquiry.number == number) {
+            inquiry.settle(outcome, context);
+        }
+    }
+
     pub fn forget_those_who_left(&mut self) {
+        self.inquiries.retain(|inquiry| !inquiry.caller.has_left());
         self.waiters.retain(|waiter| !waiter.caller.has_left());
     }
 
@@ -94,6 +151,9 @@ impl<C: Caller> Queue<C> {
     pub fn refuse_until(&mut self, time: Mono, error: &SequenceError, context: &mut Context<C>) {
         while let Some(waiter) = self.waiters.pop_front_if(|waiter| waiter.since <= time) {
             context.answer(waiter.caller, Err(error.clone()));
+        }
+        while let Some(inquiry) = self.inquiries.pop_front_if(|inquiry| inquiry.since <= time) {
+            inquiry.settle(Err(error.clone()), context);
         }
     }
 

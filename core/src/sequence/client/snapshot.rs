@@ -27,6 +27,7 @@ pub struct Snapshot {
     pub sent: Sent,
     prints_integers: bool,
     prints_runs: bool,
+    had_segments: bool,
 }
 
 impl Snapshot {
@@ -50,6 +51,7 @@ impl Snapshot {
         Ok(Self {
             version: counter.version,
             joining,
+            had_segments: counter.spec.had_segments,
             prints_integers: rules.prints_integers(time),
             prints_runs: rules.prints_runs(time),
             rules,
@@ -61,6 +63,17 @@ impl Snapshot {
 
     pub fn is_in_cluster(&self) -> bool {
         self.rules.store.kind == StoreKind::Cluster
+    }
+
+    /// Whether a caller's number means the same as the count's.
+    pub fn has_plain_values(&self) -> bool {
+        self.rules.serial.is_none() && self.rules.prints_values(self.time)
+    }
+
+    /// Whether every value that any pod has taken went at once to a caller who was waiting for it.
+    pub fn is_held_by_nobody(&self) -> bool {
+        // Nothing is known of the mode of a counter that was lost.
+        self.rules.strict && !self.had_segments && self.count.succeeds.is_none()
     }
 
     pub fn age_ms(&self, now: Reading) -> i64 {

@@ -103,7 +103,7 @@ impl Bench {
                     Action::Answer(caller, answer) => {
                         self.answers.insert(caller, answer.map(Iterator::collect).map_err(|error| error.kind()));
                     }
-                    Action::Tell { .. } => {}
+                    Action::Inform(..) | Action::Tell { .. } => {}
                     call => self.out.push_back((self.now.mono + self.latency_ms, call)),
                 }
             }
@@ -130,7 +130,7 @@ impl Bench {
                 let reply = self.call_store(call).map_err(|fault| StoreError { fault, cause: "it is broken".into() });
                 self.client.handle_store_reply(&key, reply, self.now);
             }
-            Action::Answer(..) | Action::Tell { .. } => {}
+            Action::Answer(..) | Action::Inform(..) | Action::Tell { .. } => {}
         }
     }
 
@@ -383,4 +383,15 @@ fn a_block_is_what_is_in_hand_and_a_ten_thousandth_of_what_is_left() {
 fn a_block_of_serials_ends_with_its_period() {
     // The API server's time counts from when the read was sent, so the end comes early by that call's 5 ms.
     assert_eq!(block_after_one_value(json!({"serial": {}}), 2_000), (99, 1_995));
+}
+
+#[test]
+fn values_that_were_taken_just_before_a_seed_are_not_lent() {
+    let mut bench = Bench::new(json!({}));
+    bench.draw(1).unwrap();
+    let values = bench.client.take("orders", Want { count: 5, shape: Shape::Text }, bench.now).unwrap().unwrap();
+    bench.client.handle_question("orders", Question::Seed { last: 50, only_if: None }, 0, bench.now);
+    bench.pass(100);
+    assert_eq!(bench.client.block_life_ms("orders", &values, bench.now), block::NO_LIFE_MS);
+    assert_eq!(bench.draw(1), Ok(vec![51]));
 }

@@ -41,6 +41,12 @@ impl<C: Caller> Lane<C> {
             self.fail(SequenceError::Contended, now, context);
             return Some(now.mono);
         }
+        if let Some((number, question)) = self.queue.next_inquiry() {
+            if self.counter_call.is_none() {
+                self.inquire(number, question, now, context);
+            }
+            return (self.counter_call.is_none() && self.store_call.is_none()).then_some(now.mono);
+        }
         let is_new = self.freshness == Freshness::New;
         // Only the API server's clock may open a period.
         let can_reuse = |snapshot: &Arc<Snapshot>| !snapshot.is_in_cluster() && !snapshot.is_period_over(now);
@@ -96,6 +102,7 @@ impl<C: Caller> Lane<C> {
         let sighting = match &self.sight {
             Sight::None => None,
             Sight::Sound(sighting) => Some(sighting.clone()),
+            Sight::Lost(_) if self.only_probes_an_unused_count(snapshot) => return self.succeed(context),
             Sight::Lost(sighting) => return self.begin_jump(snapshot, sighting.clone(), now, context),
             Sight::Jumping { to, identity } => {
                 let raise = StoreCall::Raise { to: *to, vouches_for: Some(identity.clone()) };
@@ -137,7 +144,7 @@ impl<C: Caller> Lane<C> {
     }
 
     /// Whether what was sighted allows a write to the store. If not, this makes the next call or ends the attempt.
-    fn may_join(&mut self, snapshot: &Arc<Snapshot>, now: Reading, context: &mut Context<C>) -> bool {
+    pub(super) fn may_join(&mut self, snapshot: &Arc<Snapshot>, now: Reading, context: &mut Context<C>) -> bool {
         let (Sight::Sound(sighting) | Sight::Lost(sighting)) = &self.sight else { return true };
         match snapshot.joining.judge(sighting) {
             Verdict::Proceed => return true,
@@ -186,7 +193,7 @@ impl<C: Caller> Lane<C> {
             }
             self.queue.refuse_each(arrivals, check, context);
         }
-        let has_late_callers = !self.queue.is_empty() && self.queue.wants(arrivals).next().is_none();
+        let has_late_callers = self.queue.has_drawers() && self.queue.wants(arrivals).next().is_none();
         if has_late_callers {
             self.call_counter(Errand::Read, CounterCall::Read, now, context);
             return Decision::Nothing;
@@ -235,7 +242,7 @@ impl<C: Caller> Lane<C> {
         self.call_counter(errand, CounterCall::Swap { version: snapshot.version.clone(), advance }, now, context);
     }
 
-    fn call_store(
+    pub(super) fn call_store(
         &mut self,
         snapshot: &Arc<Snapshot>,
         call: StoreCall,
@@ -248,6 +255,7 @@ impl<C: Caller> Lane<C> {
             Sight::Sound(sighting) => Some(sighting.next),
             _ => None,
         };
+        self.sight_arrivals = snapshot.sent.arrivals;
         self.store_call = Some(StoreErrand { snapshot: snapshot.clone(), addition, stood_before });
         let (store, counter) = (snapshot.rules.store.clone(), snapshot.count.uid.clone());
         context.actions.push_back(Action::CallStore { key: self.key.clone(), store, counter, call });

@@ -2,10 +2,13 @@
 //!
 //! This file holds the state, and chooses what to do next. [`fetch`] takes values, [`replies`] takes in what the calls
 //! bring, [`upkeep`] writes what no caller waits for, and [`blocks`] limits what a client library may hold.
+//! [`inquiry`] answers questions about the count, and [`seed`] raises it for a caller.
 
 mod blocks;
 mod fetch;
+mod inquiry;
 mod replies;
+mod seed;
 mod upkeep;
 
 use std::sync::Arc;
@@ -65,6 +68,11 @@ enum Errand {
     Prepare(Option<Identity>),
     /// The first half of a jump, to a store with this identity.
     Jump(Identity),
+    /// Raises the count to `to`, for the inquiry with this number.
+    Seed {
+        number: u64,
+        to: i64,
+    },
     Upkeep,
 }
 
@@ -112,6 +120,7 @@ pub struct Lane<C> {
     last_take: Option<Arc<Snapshot>>,
     /// How many the count, or its period, had left after them.
     left_in_count: i64,
+    holders: seed::Holders,
 
     snapshot: Option<Arc<Snapshot>>,
     freshness: Freshness,
@@ -120,6 +129,8 @@ pub struct Lane<C> {
     counter_failed: Option<Mono>,
     store_call: Option<StoreErrand>,
     sight: Sight,
+    /// How many callers had come when the counter was read under which the store was last called.
+    sight_arrivals: u64,
 
     /// When the present attempt at a fetch began, and how many calls it has made.
     attempt: Option<(Mono, u32)>,
@@ -146,12 +157,14 @@ impl<C: Caller> Lane<C> {
             reached: 0,
             last_take: None,
             left_in_count: 0,
+            holders: seed::Holders::default(),
             snapshot: None,
             freshness: Freshness::Known,
             counter_call: None,
             counter_failed: None,
             store_call: None,
             sight: Sight::None,
+            sight_arrivals: 0,
             attempt: None,
             backoff: Backoff::default(),
             debt: None,
@@ -232,7 +245,10 @@ impl<C: Caller> Lane<C> {
     }
 
     fn fetch_if_due(&mut self, now: Reading, context: &mut Context<C>) -> Option<Mono> {
-        let is_writing = matches!(self.counter_call, Some((Errand::Take(_) | Errand::Prepare(_) | Errand::Jump(_), _)));
+        let is_writing = matches!(
+            self.counter_call,
+            Some((Errand::Take(_) | Errand::Prepare(_) | Errand::Jump(_) | Errand::Seed { .. }, _))
+        );
         if context.is_stopping || is_writing || self.store_call.is_some() || self.awaits_lookup {
             return None;
         }

@@ -47,10 +47,11 @@ impl<C: Caller> Lane<C> {
                 self.fail(SequenceError::OldDefinition, now, context);
             }
             Errand::Prepare(_) => {}
+            Errand::Seed { number, to } => self.note_seed(number, to, context),
             Errand::Jump(identity) => {
                 let to = snapshot.count.seen;
-                // A count that has never been above its start or its floor loses nothing by it.
-                if to > snapshot.count.floor.max(1) {
+                // A count that has never been above its start, its floor or its seed loses nothing by it.
+                if to > snapshot.count.floor.max(snapshot.count.lowest_held()) {
                     context.tell(&self.key, Notice::Jumps { ceiling: to });
                 }
                 self.sight = Sight::Jumping { to, identity };
@@ -82,6 +83,8 @@ impl<C: Caller> Lane<C> {
         self.freshness = Freshness::Known;
         self.debt = self.debt.take().filter(|_| old.is_some()).and_then(|debt| debt.rest(&new.count, now));
         let still_holds = old.is_some_and(|old| match &self.sight {
+            // A seed has put `seen` above the store, which must be raised before the ceiling is, or it skips the headroom.
+            _ if old.count.held_from != new.count.held_from && new.count.seen == new.count.next => false,
             Sight::Sound(sighting) => !ceiling::is_other_identity(&new.rules, &new.count, sighting),
             // Someone else may have made the jump since. Then the store deserves another look, and no second gap.
             _ => is_same_ceiling(&old, &new),
@@ -121,7 +124,7 @@ impl<C: Caller> Lane<C> {
                     return self.grant(Take { claim, ..take }, now, context);
                 }
             }
-            (Ok(StoreReply::Added { .. }), None) => {}
+            (Ok(StoreReply::Added { .. }), None) => self.note_skip(),
             (Ok(StoreReply::Stands(sighting)), addition) => {
                 let current = current.filter(|current| current.has_store_of(&then));
                 if ceiling::must_jump(&then.rules, &then.count, self.reached, &sighting) {
@@ -143,6 +146,7 @@ impl<C: Caller> Lane<C> {
     fn grant(&mut self, take: Take, now: Reading, context: &mut Context<C>) {
         let rules = &take.snapshot.rules;
         self.usage.note_grant(rules, self.gone_with(&take), now.mono);
+        self.note_own_take(&take);
         self.reached = take.claim.next;
         self.last_take = Some(take.snapshot.clone());
         self.left_in_count = take.room.left - take.claim.segment.count;
