@@ -5,6 +5,7 @@
 //! at the store, which changes no count. So they are checked while the counter is unused, before our own first raise
 //! makes the key. A count that is restarted or moved with a floor is used, and so is no join.
 
+use super::pattern::KeyPattern;
 use super::rules::Rules;
 use super::store::{Glob, Search, Sighting};
 use super::stored::{Count, SequenceSpec, StoreKind};
@@ -105,7 +106,7 @@ impl Joining {
         let floor = count.floor.max(terms.floor.unwrap_or(0));
         let needs_count = terms.joins() || (rules.store.kind == StoreKind::Redis && floor > 0);
         let first = if needs_count { rules.room(floor, now).map_or(floor, |room| room.from) } else { floor };
-        let pattern = terms.key_pattern.as_deref().map(Glob::of_pattern);
+        let pattern = terms.key_pattern.as_deref().and_then(|text| Some(KeyPattern::parse(text).ok()?.glob()));
         let capacity = rules.serial.as_ref().map_or(i64::MAX, |serial| serial.capacity());
         let own_start = rules.is_scrambled().then_some(OwnStart { start: rules.start, floor, capacity });
         Self { needs_count, pattern, first: Some(first), forbids_insertion: false, own_start }
@@ -193,7 +194,7 @@ mod tests {
     fn an_absent_key_of_a_pattern_is_judged_by_the_others() {
         let terms = spec("Redis", json!({"keyPattern": "a:*:{yyyy:MM}", "floor": 500_000, "store": {"joins": true}}));
         let verdict = |search| judge(&terms, &Count::default(), ABSENT, search);
-        assert_eq!(verdict(Search::NotMade), Verdict::Search(Glob(vec!["a:".into(), ":".into(), String::new()])));
+        assert_eq!(verdict(Search::NotMade), Verdict::Search(Glob(["a:", ":", ":", ""].map(Into::into).into())));
         assert_eq!(verdict(Search::FoundNone), Verdict::Refuse(JoinError::NoMatch));
         assert!(matches!(verdict(Search::Found { highest: 9 }), Verdict::Refuse(JoinError::FarAbove { .. })));
         assert_eq!(verdict(Search::Found { highest: 400_000 }), Verdict::Proceed);

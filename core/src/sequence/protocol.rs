@@ -47,3 +47,33 @@ impl CounterSpec {
         Self { protocol: Some(CURRENT), refusal: self.refusal.or(Some(NEEDS_NEWER.into())), ..self }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn guarded(terms: Value) -> CounterSpec {
+        CounterSpec { terms: serde_json::from_value(terms).unwrap(), ..CounterSpec::default() }.guarded()
+    }
+
+    #[test]
+    fn only_settings_that_the_first_release_would_misread_are_kept_from_it() {
+        let redis = |field: &str, value: Value| json!({"store": {"type": "Redis", "secret": "db", field: value}});
+        for (terms, is_kept_from_it) in [
+            (json!({"serial": {}, "floor": 20261225000001_i64}), false),
+            (redis("trustRestarts", true.into()), false),
+            (redis("joins", false.into()), false),
+            (redis("joins", true.into()), true),
+            (redis("keyEncoding", "Java".into()), true),
+            (json!({"format": "{seq:6}"}), true),
+            (json!({"keyPattern": "*"}), true),
+        ] {
+            let spec = guarded(terms);
+            assert_eq!([spec.refusal.is_some(), spec.protocol.is_some()], [is_kept_from_it; 2], "{spec:?}");
+            assert!(spec.objection().is_none() && spec.terms.resolve().is_ok(), "{spec:?}");
+        }
+        assert!(CounterSpec { protocol: Some(CURRENT + 1), ..CounterSpec::default() }.objection().is_some());
+    }
+}

@@ -1,6 +1,6 @@
 //! Checks a sequence's spec, and fills in its defaults.
 
-use super::pattern::PatternError;
+use super::pattern::{KeyPattern, PatternError};
 use super::rules::Rules;
 use super::serial::{Serial, SerialError};
 use super::store::Share;
@@ -122,7 +122,8 @@ impl SequenceSpec {
         if let Some(scramble) = &self.scramble {
             template = template.scrambled(&scramble.key)?;
         }
-        let has_dated_keys = self.key_pattern.as_ref().is_some_and(|pattern| pattern.contains('{'));
+        let has_dated_keys =
+            self.key_pattern.as_deref().is_some_and(|text| KeyPattern::parse(text).is_ok_and(|it| it.has_date()));
         let has_dated_format = self.format.is_some() && template.period().is_some();
         if self.zone.is_some() && !has_dated_format && !has_dated_keys {
             return Err(FormatError::IdleZone.into());

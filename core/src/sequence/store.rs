@@ -59,21 +59,6 @@ impl Share {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Glob(pub Vec<String>);
 
-impl Glob {
-    /// All keys of a `keyPattern`, and those that have other text in place of a date.
-    pub fn of_pattern(mut pattern: &str) -> Self {
-        let mut starred = String::new();
-        while let Some((before, rest)) = pattern.split_once('{')
-            && let Some((_date, after)) = rest.split_once('}')
-        {
-            starred.extend([before, "*"]);
-            pattern = after;
-        }
-        starred.push_str(pattern);
-        Self(starred.split('*').map(Into::into).collect())
-    }
-}
-
 impl StoreKind {
     pub fn is_sql(self) -> bool {
         matches!(self, Self::PostgreSQL | Self::MySQL)

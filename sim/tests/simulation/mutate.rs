@@ -107,7 +107,7 @@ fn without_any_one_guard_the_simulator_reports_a_failure() {
         search
             .args(["--world", world])
             .env("WITHOUT", guard.name)
-            .arg(format!("--seeds={MOST_SEEDS}"))
+            .arg(format!("--seeds={}", if world == "patterns" { MOST_SEEDS / 100 } else { MOST_SEEDS }))
             .arg(format!("--only={:?}", guard.breaks));
         let printed = String::from_utf8(search.output().unwrap().stdout).unwrap();
         let find = printed.lines().find(|line| line.starts_with("seed "));

@@ -3,41 +3,8 @@
 use jiff::civil::DateTime;
 use jiff::{Span, Timestamp, tz::TimeZone};
 
+use crate::sequence::template::Field;
 use crate::time::UnixMs;
-
-/// From the coarsest to the finest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Field {
-    ShortYear,
-    Year,
-    Month,
-    Day,
-    Hour,
-    Minute,
-}
-
-impl Field {
-    pub fn spelt(text: &str) -> Option<Self> {
-        Some(match text {
-            "yy" | "YY" | "%y" => Self::ShortYear,
-            "yyyy" | "YYYY" | "uuuu" | "%Y" => Self::Year,
-            "MM" | "%m" => Self::Month,
-            "dd" | "DD" | "%d" => Self::Day,
-            "HH" | "%H" => Self::Hour,
-            "mm" | "%M" => Self::Minute,
-            _ => return None,
-        })
-    }
-
-    pub fn width(self) -> usize {
-        if self == Self::Year { 4 } else { 2 }
-    }
-
-    /// Its place among year, month, day, hour and minute.
-    pub fn place(self) -> usize {
-        (self as usize).saturating_sub(1)
-    }
-}
 
 /// The start of the period that a key names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,7 +14,7 @@ impl Period {
     /// The one in which `time` lies, for a date whose finest field is `finest`.
     pub(super) fn at(time: UnixMs, zone: &TimeZone, finest: Field) -> Option<Self> {
         let parts = Self(zone.to_datetime(Timestamp::from_millisecond(time.0).ok()?)).parts();
-        Self::of(std::array::from_fn(|place| (place <= finest.place()).then_some(parts[place])))
+        Self::of(std::array::from_fn(|place| (place <= finest as usize).then_some(parts[place])))
     }
 
     /// From year, month, day, hour and minute, if that is a date.
@@ -63,8 +30,8 @@ impl Period {
 
     pub(super) fn next(self, finest: Field) -> Option<Self> {
         let one = Span::new();
-        let length = [one.years(1), one.months(1), one.days(1), one.hours(1), one.minutes(1)][finest.place()];
-        self.0.checked_add(length).ok().map(Self)
+        let lengths = [one.years(1), one.months(1), one.days(1), one.hours(1), one.minutes(1)];
+        self.0.checked_add(lengths.get(finest as usize)?).ok().map(Self)
     }
 
     /// As it is stored: 202612250000.

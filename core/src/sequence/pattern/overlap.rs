@@ -36,7 +36,7 @@ impl KeyPattern {
     fn slots(&self) -> Vec<Slot> {
         let slots_of = |piece: &Piece| match *piece {
             Piece::Byte(byte) => std::iter::repeat_n(Slot::Byte(byte), 1),
-            Piece::Date(field) => std::iter::repeat_n(Slot::Digit, field.width()),
+            Piece::Date { digits, .. } => std::iter::repeat_n(Slot::Digit, digits),
         };
         let stretches: Vec<Vec<Slot>> =
             self.stretches.iter().map(|it| it.iter().flat_map(slots_of).collect()).collect();

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use super::date::{Field, Period};
+use super::date::Period;
+use crate::sequence::store::Glob;
+use crate::sequence::template::{Field, date_part, words};
 
 const MOST_BYTES: usize = 200;
-const FIELD_NAMES: [&str; 5] = ["year (yyyy)", "month (MM)", "day (dd)", "hour (HH)", "minute (mm)"];
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PatternError {
@@ -37,7 +38,7 @@ pub enum PatternError {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Piece {
     Byte(u8),
-    Date(Field),
+    Date { field: Field, digits: usize },
 }
 
 /// What lies between two stars. It has a fixed length.
@@ -98,9 +99,8 @@ impl KeyPattern {
         }
         let fields: Vec<Field> = stretches.iter().flat_map(|stretch| fields_of(stretch)).collect();
         let finest = fields.iter().copied().max();
-        let lacks = |place: &usize| fields.iter().all(|field| field.place() != *place);
-        match finest.map(|finest| (0..finest.place()).find(lacks)) {
-            Some(Some(missing)) => Err(PatternError::Ambiguous(FIELD_NAMES[missing])),
+        match finest.map(|finest| finest.with_coarser().iter().find(|needed| !fields.contains(needed))) {
+            Some(Some(missing)) => Err(PatternError::Ambiguous(missing.name())),
             None if stretches.len() == 1 => Err(PatternError::OneKey),
             _ => Ok(Self { stretches, finest }),
         }
@@ -112,6 +112,18 @@ impl KeyPattern {
 
     pub fn has_star(&self) -> bool {
         self.stretches.len() > 1
+    }
+
+    /// What to search a store for: its keys, and those that have other text in place of a date's digits.
+    pub fn glob(&self) -> Glob {
+        let texts =
+            self.stretches.iter().flat_map(|stretch| stretch.split(|piece| matches!(piece, Piece::Date { .. })));
+        let byte = |piece: &Piece| if let Piece::Byte(byte) = piece { Some(*byte) } else { None };
+        Glob(
+            texts
+                .map(|text| String::from_utf8_lossy(&text.iter().filter_map(byte).collect::<Vec<_>>()).into())
+                .collect(),
+        )
     }
 
     /// Where a key could be read in several ways, its date is the leftmost that fits.
@@ -138,9 +150,9 @@ impl KeyPattern {
         for piece in self.stretches.iter().find(|stretch| is_dated(stretch))? {
             match *piece {
                 Piece::Byte(byte) => dated.push(byte),
-                Piece::Date(field) => {
-                    let part = period.parts()[field.place()] % if field == Field::Year { 10_000 } else { 100 };
-                    dated.extend(format!("{part:0width$}", width = field.width()).bytes());
+                Piece::Date { field, digits } => {
+                    let part = period.parts().get(field as usize)? % 10_i16.pow(digits as u32);
+                    dated.extend(format!("{part:0digits$}").bytes());
                 }
             }
         }
@@ -156,27 +168,21 @@ fn push_text(stretch: &mut Stretch, text: &str) {
 }
 
 fn push_date(stretch: &mut Stretch, whole: &str) -> Result<(), PatternError> {
-    let (mut rest, before) = (whole, fields_of(stretch).count());
-    while let Some(first) = rest.chars().next() {
-        let length = match first {
-            '%' => rest.chars().take(2).map(char::len_utf8).sum(),
-            _ => rest.len() - rest.trim_start_matches(first).len(),
-        };
-        let (part, after) = rest.split_at(length);
-        match Field::spelt(part) {
-            Some(field) => stretch.push(Piece::Date(field)),
-            None if first.is_ascii_alphabetic() || matches!(first, '%' | '*' | '{') => {
+    let before = fields_of(stretch).count();
+    for word in words(whole) {
+        match date_part(word).and_then(|part| Some((part.field()?, part.length()))) {
+            Some((field, digits)) => stretch.push(Piece::Date { field, digits }),
+            None if word.starts_with(|c: char| c.is_ascii_alphabetic() || matches!(c, '%' | '*' | '{')) => {
                 return Err(PatternError::Part(whole.into()));
             }
-            None => push_text(stretch, part),
+            None => push_text(stretch, word),
         }
-        rest = after;
     }
     if fields_of(stretch).count() == before { Err(PatternError::Part(whole.into())) } else { Ok(()) }
 }
 
 fn fields_of(stretch: &[Piece]) -> impl Iterator<Item = Field> {
-    stretch.iter().filter_map(|piece| if let Piece::Date(field) = piece { Some(*field) } else { None })
+    stretch.iter().filter_map(|piece| if let Piece::Date { field, .. } = piece { Some(*field) } else { None })
 }
 
 fn is_dated(stretch: &[Piece]) -> bool {
@@ -184,26 +190,25 @@ fn is_dated(stretch: &[Piece]) -> bool {
 }
 
 fn length_of(stretch: &[Piece]) -> usize {
-    stretch.iter().map(|piece| if let Piece::Date(field) = piece { field.width() } else { 1 }).sum()
+    stretch.iter().map(|piece| if let Piece::Date { digits, .. } = piece { *digits } else { 1 }).sum()
 }
 
 /// `Some` if the text begins with the stretch, and inside it the stretch's date, if it has one.
 fn read(stretch: &[Piece], mut text: &[u8]) -> Option<Option<Period>> {
     let mut parts = [None; 5];
     for piece in stretch {
-        let field = match *piece {
-            Piece::Date(field) => field,
+        let (field, width) = match *piece {
+            Piece::Date { field, digits } => (field, digits),
             Piece::Byte(byte) => {
                 text = text.strip_prefix(&[byte])?;
                 continue;
             }
         };
-        let (digits, rest) =
-            text.split_at_checked(field.width()).filter(|(it, _)| it.iter().all(u8::is_ascii_digit))?;
+        let (digits, rest) = text.split_at_checked(width).filter(|(it, _)| it.iter().all(u8::is_ascii_digit))?;
         let written = digits.iter().fold(0, |number, digit| number * 10 + i16::from(digit - b'0'));
-        let part = if field == Field::ShortYear { 2000 + written } else { written };
+        let part = if (field, width) == (Field::Year, 2) { 2000 + written } else { written };
         // A field that stands twice, as in `{yyyyMM}:{yyyyMMdd}`, must say the same.
-        if parts[field.place()].replace(part).is_some_and(|earlier| earlier != part) {
+        if parts.get_mut(field as usize)?.replace(part).is_some_and(|earlier| earlier != part) {
             return None;
         }
         text = rest;
