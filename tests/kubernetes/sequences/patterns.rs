@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 use snowlease_crds::IdCounter;
+use snowlease_tests::clock::now_ms;
 use snowlease_tests::cluster::{Test, alone, on_harness, text};
 use snowlease_tests::command::signal;
 use snowlease_tests::draws::Draws;
@@ -20,7 +21,7 @@ fn counter(t: &Test, key: &str) -> String {
 }
 
 fn day(from_today: i64) -> String {
-    let time = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(24 * from_today);
+    let time = jiff::Timestamp::from_millisecond(now_ms() + from_today * 86_400_000).unwrap_or_default();
     time.strftime("order:%Y:%m:%d").to_string()
 }
 

@@ -1,8 +1,12 @@
-//! What a pod makes of a key that has no counter. Nothing here bears on uniqueness: only the operator opens a key.
+//! What pods are told of patterns, and what they make of a key that has no counter. Nothing here bears on uniqueness:
+//! only the operator opens a key.
 
+use super::plan::{Patterns, Step};
+use super::roots::{Root, Trust};
 use super::syntax::KeyPattern;
 use crate::sequence::error::SequenceError;
-use crate::sequence::stored::Offer;
+use crate::sequence::life::Edit;
+use crate::sequence::stored::{Count, CounterSpec, Offer};
 
 pub const DESK_KEY: &str = "key requests";
 
@@ -30,4 +34,46 @@ pub fn verdict_on(key: &str, offers: &[Offer]) -> Option<Verdict> {
         _ => SequenceError::Unopened,
     };
     Some(Verdict { pattern: offer.pattern.clone(), error })
+}
+
+impl Patterns {
+    /// What pods are to be told.
+    pub fn offers(&self) -> Vec<Offer> {
+        let offer = |(text, root): (&String, &Root)| {
+            let spec = &root.counter.spec;
+            let stopped = match self.trust_in(root) {
+                Trust::Stopped { stop, least_floor } => Some((stop.reason, least_floor)),
+                Trust::Undecided | Trust::Sound => None,
+            };
+            Offer {
+                pattern: text.clone(),
+                retired: spec.sequence.is_none(),
+                closed_before: spec.closed_before,
+                refusal: spec.objection().map(Into::into),
+                stopped: stopped.map(|(reason, _)| reason),
+                least_floor: stopped.map(|(_, floor)| floor),
+                full_at: self.is_full().then_some(self.limit as i64),
+            }
+        };
+        let matters = |root: &Root| root.counter.spec.sequence.is_some() || root.counter.spec.closed_before.is_some();
+        self.roots.iter().filter(|(_, root)| matters(root)).map(offer).collect()
+    }
+
+    /// The next write that brings the desk up to date.
+    #[must_use]
+    pub fn desk_step(&self) -> Option<Step> {
+        let offers = self.offers();
+        let Some(desk) = &self.desk else { return (!offers.is_empty()).then(|| self.create(DESK_KEY.into())) };
+        let edit = match &desk.status {
+            // A pod can add its wish to a status, but not make one.
+            None => Edit::WriteCount(Count { uid: desk.uid.clone(), next: 1, ..Count::default() }),
+            Some(_) if desk.spec.offers != offers => Edit::WriteSpec(CounterSpec { offers, ..desk.spec.clone() }),
+            Some(_) => return None,
+        };
+        Some(Step::Shared(Some(desk.clone()), edit))
+    }
+
+    pub fn is_wanted(&self, key: &str) -> bool {
+        self.desk.as_ref().and_then(|desk| desk.status.as_ref()).is_some_and(|status| status.wanted.contains_key(key))
+    }
 }

@@ -10,6 +10,7 @@
 //!   the record in turn, so a record that was lost or restored stops it.
 //! - The **desk** is where pods, which can create nothing, read what is on offer and ask for a key.
 
+mod calendar;
 mod date;
 mod desk;
 mod keys;
@@ -17,6 +18,7 @@ mod overlap;
 mod plan;
 mod readiness;
 mod record;
+mod rivalry;
 mod roots;
 mod syntax;
 

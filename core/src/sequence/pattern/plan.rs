@@ -118,7 +118,7 @@ impl Patterns {
 
     /// What the keys' counters depend on, beside their own entry. While it stays the same, none needs another look.
     pub fn has_terms_of(&self, other: &Self) -> bool {
-        let same = |(one, other): (&Root, &Root)| one.terms() == other.terms();
+        let same = |(one, other): (&Root, &Root)| one.has_terms_of(other);
         self.record.name() == other.record.name()
             && self.roots.keys().eq(other.roots.keys())
             && self.roots.values().zip(other.roots.values()).all(same)

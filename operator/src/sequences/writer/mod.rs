@@ -1,6 +1,8 @@
 //! Carries out the plan for one key. Every write names the `resourceVersion` that it was computed from, and is a merge
 //! patch, so that the fields of newer programs survive it.
 
+mod statuses;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,14 +16,13 @@ use snowlease_core::sequence::pattern::{DESK_KEY, Step};
 use snowlease_core::sequence::stored::CounterSpec;
 use snowlease_core::time::UnixMs;
 use snowlease_crds::api::ApiError;
-use snowlease_crds::counter_plan::{status_expires, status_of, status_of_refused, status_with, status_without_room};
 use snowlease_crds::server_time::server_time;
-use snowlease_crds::{COUNTER_ANNOTATION, IdCounter, IdCounterSpec, IdSequence, IdSequenceStatus};
+use snowlease_crds::{COUNTER_ANNOTATION, IdCounter, IdCounterSpec, IdSequence};
 
+use self::statuses::STATUS_INTERVAL;
 use super::key::Key;
 use super::patterns::{Namespaces, namespace_of};
 use super::quota::Quota;
-use super::report::announce;
 use super::work::Work;
 use crate::client::bounded;
 use crate::clock;
@@ -29,12 +30,6 @@ use crate::events::Events;
 
 /// More than the longest plan, which is that of a namespace's first pattern, with a write for each page of the record.
 const MAX_EDITS: usize = 64;
-/// A pod's trouble lapses and a period ends with no write to tell of it.
-const REPORT_INTERVAL: Duration = Duration::from_secs(30);
-/// A busy count changes many times a second. Its copy in the status is for people, and follows at this pace.
-const STATUS_INTERVAL: Duration = Duration::from_secs(2);
-/// A timer does not follow the wall clock when that is stepped, so no wait for a time of day is longer.
-const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
 pub struct Writer {
     client: Client,
@@ -116,63 +111,6 @@ impl Writer {
         Ok(())
     }
 
-    /// A pattern's key has no status of its own. What is wrong with it shows in its pattern's.
-    fn report_on_key(&self, work: &Work) -> Option<Duration> {
-        let report = work.counter.as_ref().and_then(|counter| work.patterns.report_on(&counter.into(), work.now));
-        let next_look = report.is_some().then_some(REPORT_INTERVAL);
-        self.namespaces.set_report(&work.name, report);
-        next_look
-    }
-
-    fn status_of(&self, sequence: &IdSequence, owner: &IdSequence, work: &Work) -> IdSequenceStatus {
-        let Work { patterns, now, .. } = work;
-        match (patterns.rivalry(&sequence.name_any()), &work.counter) {
-            (Some(unready), _) => status_of_refused(sequence, unready, *now),
-            (None, None) => status_without_room(sequence, self.quota.limit, *now),
-            (None, Some(counter)) if sequence.spec.settings.key_pattern.is_none() => {
-                status_of(sequence, owner, counter, *now)
-            }
-            (None, Some(counter)) => {
-                let (namespace, text) = (namespace_of(&work.name), sequence.key());
-                let with_keys = |own| self.namespaces.with_reports(namespace, |it| patterns.readiness(&text, own, it));
-                let keys = i64::try_from(patterns.key_count(&text)).ok();
-                IdSequenceStatus { keys, ..status_with(sequence, owner, counter, with_keys, *now) }
-            }
-        }
-    }
-
-    async fn write_statuses(&self, key: &Key, work: &Work) -> Result<Option<Duration>, ApiError> {
-        let Some(owner) = work.sequences.first() else { return Ok(None) };
-        let pause = key.last_status_write.rest_of(STATUS_INTERVAL);
-        let mut is_behind = false;
-        for sequence in &work.sequences {
-            let (old, new) = (sequence.status.clone().unwrap_or_default(), self.status_of(sequence, owner, work));
-            if old == new {
-                continue;
-            }
-            if pause.is_some() && can_wait(&old, &new) {
-                is_behind = true;
-                continue;
-            }
-            let patch = swap(&sequence.resource_version().unwrap_or_default(), "status", &old, &new)?;
-            bounded(self.sequences(sequence).patch_status(&sequence.name_any(), &PatchParams::default(), &patch))
-                .await?;
-            key.last_status_write.note();
-            announce(&self.events, sequence, &old, &new);
-        }
-
-        // A pattern follows its keys and the calendar, none of which brings it here.
-        if owner.spec.settings.key_pattern.is_some() {
-            return Ok(Some(STATUS_INTERVAL));
-        }
-        // Without a counter, it looks again in case the room was only taken by a creation that then failed.
-        let now = work.now;
-        let expires =
-            work.counter.as_ref().map_or(Some(UnixMs(i64::MAX)), |counter| status_expires(owner, counter, now));
-        let wait = expires.map(|time| Duration::from_millis((time - now).max(1).unsigned_abs()).min(LONGEST_WAIT));
-        Ok(if is_behind { pause } else { wait })
-    }
-
     fn has_room(&self, name: &str, sequences: &[IdSequence]) -> bool {
         // The limit is for new keys. Unlike the annotation, the status is not the namespace's to write.
         let had_counter = |sequence: &IdSequence| sequence.status.as_ref().is_some_and(|s| s.counter_uid.is_some());
@@ -228,12 +166,6 @@ impl Writer {
     fn sequences(&self, sequence: &IdSequence) -> Api<IdSequence> {
         Api::namespaced(self.client.clone(), &sequence.namespace().unwrap_or_default())
     }
-}
-
-/// All that pods can change again and again can wait. The answer to an edit cannot, nor what guards later edits.
-fn can_wait(old: &IdSequenceStatus, new: &IdSequenceStatus) -> bool {
-    let generation = |status: &IdSequenceStatus| status.ready().and_then(|ready| ready.observed_generation);
-    generation(old) == generation(new) && old.counter_uid == new.counter_uid && old.pinned == new.pinned
 }
 
 /// The patch that turns one part of an object from `old` into `new`, unless the object has changed since `version`.
