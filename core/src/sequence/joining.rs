@@ -93,10 +93,9 @@ impl OwnStart {
 impl Joining {
     pub fn of(terms: &SequenceSpec, rules: &Rules, count: &Count, now: UnixMs) -> Self {
         if count.used {
-            // The ceiling lies above any floor under which values were taken, so one that reaches it is newer.
+            // After a loss the ceiling is put above the floor of that time, so a floor that reaches it is newer.
             let awaits_floor = count.succeeds.is_some() && count.floor < count.next;
-            let never_saw_store = count.identity.is_none() && !rules.store.trusts_restarts && count.floor == 0;
-            let forbids_insertion = rules.store.kind.is_sql() && (awaits_floor || never_saw_store);
+            let forbids_insertion = rules.store.kind.is_sql() && awaits_floor;
             return Self { forbids_insertion, ..Self::default() };
         }
         if terms.store.as_ref().and_then(|store| store.joins) == Some(false) {
@@ -151,7 +150,6 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::sequence::stored::Identity;
 
     const NOW: UnixMs = UnixMs(1_798_156_800_000); // 2026-12-25T00:00:00Z
     const ABSENT: Option<i64> = None;
@@ -203,11 +201,10 @@ mod tests {
     #[test]
     fn after_a_lost_counter_a_row_is_inserted_only_under_a_floor_that_reaches_the_ceiling() {
         let terms = spec("MySQL", json!({"keyPattern": "*", "store": {"insertRows": true}}));
-        let known = Count { used: true, next: 500, identity: Some(Identity("db".into())), ..Count::default() };
+        let known = Count { used: true, next: 500, ..Count::default() };
         let heir = Count { succeeds: Some("lost".into()), ..known.clone() };
         for (count, inserts) in [
-            (known.clone(), true),
-            (Count { identity: None, ..known }, false),
+            (known, true),
             (heir.clone(), false),
             (Count { floor: 100, ..heir.clone() }, false),
             (Count { floor: 500, ..heir }, true),

@@ -205,6 +205,11 @@ fn after_loss(sequence: &Sequence, counter: &Counter, foreign: Option<&String>) 
     // A database has the count itself, durably. Redis is only as safe as the ceiling that went with the counter.
     // The counter may be from before the count left its database, and then only the sequence says so.
     if counter.spec.terms.store_kind().is_sql() && sequence.spec.store_kind().is_sql() {
+        // A pattern's missing row is inserted only under a floor that reaches the ceiling, as one from before must not.
+        let is_of_pattern = sequence.spec.key_pattern.is_some();
+        if let Some(stop) = count.stopped.filter(|_| is_of_pattern) {
+            count.next = count.least_floor(stop);
+        }
         // The lost counter may have been about to make it jump.
         count.seen = count.seen.max(count.next);
         count.stopped = counter.count().and_then(|count| count.stopped);

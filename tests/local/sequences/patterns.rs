@@ -25,7 +25,7 @@ fn files(server: &Server, part: &str) -> Result<Vec<std::path::PathBuf>> {
     Ok(paths.filter(|path| path.file_name().is_some_and(|name| name.to_string_lossy().contains(part))).collect())
 }
 
-fn delete(server: &Server, part: &str) -> Result<()> {
+pub(super) fn delete(server: &Server, part: &str) -> Result<()> {
     let files = files(server, part)?;
     ensure!(!files.is_empty(), "no file has {part}");
     Ok(files.iter().try_for_each(std::fs::remove_file)?)

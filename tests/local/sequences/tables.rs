@@ -11,7 +11,8 @@ use snowlease_tests::stores::{Kind, PASSWORD, Store, USER};
 use snowlease_tests::{eventually_despite, in_repository};
 use tokio::io::AsyncWriteExt;
 
-use super::{ask, check_problem, next, restart, serve, start_store};
+use super::patterns::delete;
+use super::{ask, check_problem, define, next, restart, serve, start_store};
 
 const LEAF: &str = "biz_tag varchar(128) PRIMARY KEY, max_id bigint NOT NULL, step int NOT NULL";
 const TINYID: &str = "biz_type varchar(63) UNIQUE, begin_id bigint NOT NULL, max_id bigint NOT NULL, step int, \
@@ -133,6 +134,25 @@ async fn inserts_rows_when_asked(store: &Store) -> Result<()> {
     Ok(())
 }
 
+/// Then nothing knows how far the key has counted.
+async fn awaits_a_floor_after_losing_row_and_counter(store: &Store) -> Result<()> {
+    create(store, "lost", LEAF).await?;
+    let spec = strict(store, json!({"table": "lost", "convention": "Leaf", "insertRows": true}));
+    let with = |floor| json!({"tenants": merged(spec.clone(), json!({"keyPattern": "t-*", "floor": floor}))});
+    let mut server = serve(with(1), Some(store)).await?;
+    assert_eq!(next(&server, "t-acme", 3).await?, [1, 2, 3]);
+    server.stop("KILL").await?;
+    delete(&server, "acme")?;
+    store.run("DELETE FROM lost;").await?;
+    server.launch().await?;
+    check_problem(ask(&server, "t-acme", 1).await?, 503, "store-misconfigured", "IdCounter was lost")?;
+
+    define(&server, with(50))?;
+    restart(&mut server).await?;
+    assert_eq!(next(&server, "t-acme", 1).await?, [50]);
+    Ok(())
+}
+
 fn slow_insertions(kind: Kind, table: &str) -> String {
     let trigger = format!("CREATE TRIGGER slow_{table} BEFORE INSERT ON {table} FOR EACH ROW");
     if kind != Kind::PostgreSQL {
@@ -148,7 +168,8 @@ async fn check_tables(kind: Kind) -> Result<()> {
     let store = start_store(kind).await?;
     finds_any_name(&store).await?;
     keeps_to_tinyids_share(&store).await?;
-    inserts_rows_when_asked(&store).await
+    inserts_rows_when_asked(&store).await?;
+    awaits_a_floor_after_losing_row_and_counter(&store).await
 }
 
 #[tokio::test]
