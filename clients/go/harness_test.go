@@ -100,7 +100,10 @@ func newStage(t *testing.T) *stage {
 	over := make(chan struct{})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		asked := request{r.RequestURI, make(chan http.HandlerFunc, 1), r.Context().Done()}
-		s.requests <- asked
+		select {
+		case s.requests <- asked:
+		case <-over:
+		}
 		select {
 		case answer := <-asked.answer:
 			answer(w, r)

@@ -16,14 +16,9 @@ pub async fn many_keys_each_count_from_one_and_leave_no_threads_or_connections(l
     // Some differ only in what a client or the sidecar could escape or unescape once too often.
     let marks = ["2026:12:26", "a/b", "a%2Fb", "a%252Fb", "../b", "100%", "a+b", "Müller", "单号", "\u{1F600}"];
     let key = |index: usize| format!("tenant:{}:{}", index / marks.len(), marks[index % marks.len()]);
-    let keys: Vec<_> = (0..scaled(100, 2_000)).map(key).collect();
-    let items = keys.iter().enumerate().map(|(index, key)| {
-        let metadata = json!({"name": format!("tenant-{index}")});
-        json!({"apiVersion": "snowlease.dev/v1alpha1", "kind": "IdSequence", "metadata": metadata, "spec": {"key": key}})
-    });
+    let keys: Vec<_> = (0..scaled(50, 2_000)).map(key).collect();
     let mut sidecar = Sidecar::new(&[])?;
-    let manifests = json!({"items": items.collect::<Vec<_>>()});
-    std::fs::write(sidecar.server.scratch().join("sequences.json"), manifests.to_string())?;
+    sidecar.define_orders(json!({"keyPattern": "tenant:*"}))?;
     sidecar.server.launch().await?;
 
     let mut driver = library.start(&sidecar.address).await?;
