@@ -37,7 +37,7 @@ enum Command {
     Count(count::Options),
     /// Check the install, the pools and the pods, with a remedy for each finding
     Doctor,
-    /// Work out Helm values that are safe beside an old generator and across clusters
+    /// Work out Helm values and sequences that are safe beside the old generators and across clusters
     Plan(plan::Options),
     /// Keep IDs from repeating after a restore, or when taking over another cluster's range
     Fence(fence::Options),

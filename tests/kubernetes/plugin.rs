@@ -80,7 +80,7 @@ fn a_planned_pool_runs_ahead_of_the_old_generator_and_decode_and_range_know_it()
 
         let decoded = t.plugin_json(0, &format!("decode {id} --pool {}", t.name)).await?;
         let by_sidecar: Value = serde_json::from_str(&t.curl(&pod, &format!("/v1/decode/{id}")).await?)?;
-        assert_eq!((text(&decoded["id"]), &decoded["workerId"]), (id.as_str(), &json!(512)));
+        assert_eq!((text(&decoded["id"]), &decoded["workerId"]), (id.as_str(), &json!(400)));
         assert_eq!(decoded["time"], by_sidecar["time"]);
         let offline = format!("decode {id} --layout twitter --lead 375d --kubeconfig /nonexistent");
         assert_eq!(t.plugin_json(0, &offline).await?, decoded);
@@ -107,6 +107,9 @@ fn what_plan_writes_passes_helm_and_the_api_server() -> Result<()> {
             "redis --key order:id --largest-id 41",
             "leaf-segment --key order --largest-id 41",
             "auto-increment --largest-id 41",
+            "uid-generator --largest-id 9223372002536005631",
+            "seata --largest-id 1 --from redis --key order:{yyyyMMdd} --zone Asia/Shanghai --key-encoding java \
+             --from tinyid --key parcel* --table ids --store postgresql",
         ]
         .into_iter()
         .enumerate()

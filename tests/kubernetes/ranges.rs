@@ -276,7 +276,7 @@ fn a_rollback_gives_worker_ids_back_only_on_purpose() -> Result<()> {
         ensure!(last_worker().await? == 9, "the pool was widened");
         t.confirm_as_told(&refusal).await?;
         roll_back(&wide).await?;
-        ensure!(last_worker().await? == 127, "the pool was not widened");
+        ensure!(last_worker().await? == 81, "the pool was not widened");
         Ok(())
     })
 }

@@ -8,6 +8,7 @@ mod folder;
 mod manifests;
 mod mishaps;
 mod pages;
+mod plans;
 mod protocols;
 mod quickstart;
 mod routes;

@@ -1,140 +1,53 @@
-//! `plan`: Helm values whose IDs equal neither an old generator's nor another cluster's. It needs no cluster.
+//! `plan`: Helm values and sequences whose IDs equal neither an old generator's nor another cluster's. It needs no cluster.
 
 mod counters;
+mod dates;
 mod pools;
+mod ranges;
+mod request;
+mod sequences;
+mod snowflakes;
+mod source;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
-use clap::{ValueHint, value_parser};
-use clap_complete::{ArgValueCandidates, CompletionCandidate};
-use serde::Serialize;
-use snowlease_core::id::layout::Layout;
-use snowlease_core::id::shard;
-use snowlease_core::lease::pool::Settings;
-use snowlease_core::time::{UnixMs, parse_typed_duration_ms};
+use anyhow::{Context, Result, bail};
+use serde::ser::{Error, SerializeMap};
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+use snowlease_core::time::UnixMs;
 use snowlease_crds::{IdSequence, WorkerIdPoolSpec};
 
-use self::counters::Counter;
-use crate::cli::object_name;
+use self::ranges::Spare;
+pub use self::request::Options;
+use self::request::Request;
+use crate::clock;
 use crate::report::Report;
-use crate::{clock, layouts};
 
 const DAY_MS: i64 = 24 * 3_600_000;
-const OTHER_GENERATORS: [&str; 4] = ["leaf-segment", "redis", "auto-increment", "none"];
-
-#[derive(clap::Args)]
-pub struct Options {
-    /// The old generator: mybatis-plus, hutool, leaf, another preset, fields such as "t41 w10 s12", leaf-segment, redis,
-    /// auto-increment or none
-    #[arg(long, value_name = "GENERATOR", add = ArgValueCandidates::new(generators))]
-    from: String,
-    /// The largest ID that it has issued, across all tables, looked up just now
-    #[arg(long, value_name = "ID")]
-    largest_id: Option<String>,
-    /// The most pods that draw IDs in one cluster, at peak
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
-    pods: u32,
-    /// How many clusters share these IDs, counting those that you will add
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=256))]
-    clusters: u32,
-    /// How long old generators may keep running after the first install
-    #[arg(long, value_name = "DURATION", default_value = "365d", value_parser = parse_typed_duration_ms)]
-    overlap: i64,
-    /// The old generator's epoch, if it was changed
-    #[arg(long, value_name = "TIME")]
-    epoch: Option<String>,
-    /// The old generator's unit of time, if it was changed
-    #[arg(long, value_name = "DURATION")]
-    tick: Option<String>,
-    /// For leaf: the highest worker ID that ZooKeeper has given out
-    #[arg(long, value_name = "N")]
-    highest_worker: Option<u32>,
-    /// For counters: the Redis key or Leaf's biz_tag
-    #[arg(long)]
-    key: Option<String>,
-    /// The new pool's preset, such as wide [default: the old generator's layout, or twitter]
-    #[arg(long, value_name = "PRESET", add = ArgValueCandidates::new(layouts::presets))]
-    layout: Option<String>,
-    /// The new pool's name
-    #[arg(long, value_name = "NAME", default_value = "default", value_parser = object_name)]
-    pool: String,
-    /// Also write each cluster's files into this folder
-    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
-    write: Option<PathBuf>,
-}
-
-fn generators() -> Vec<CompletionCandidate> {
-    layouts::presets().into_iter().chain(OTHER_GENERATORS.map(CompletionCandidate::new)).collect()
-}
-
-/// The generator that is being replaced, with the largest ID that it has issued.
-#[derive(Clone, Copy, Debug)]
-enum Old {
-    None,
-    Snowflake { layout: Layout, largest: i64, counts_from_zero: bool },
-    Counter { kind: Counter, largest: i64 },
-}
-
-impl Old {
-    fn read(options: &Options) -> Result<Self> {
-        let largest = options.largest_id.as_deref().map(str::trim);
-        let needed = "give --largest-id, the largest ID that the old generator has issued";
-        let counter = |kind| {
-            let largest = largest.context(needed)?.parse().ok().filter(|&id: &i64| id >= 0);
-            anyhow::Ok(Self::Counter { kind, largest: largest.context("--largest-id is not a number from 0 to 2^63")? })
-        };
-        let name = bare(&options.from);
-        let old = match name.as_str() {
-            "none" if largest.is_some() => bail!("--from none has no --largest-id; name the generator that made it"),
-            "none" => Self::None,
-            "leafsegment" => counter(Counter::LeafSegment)?,
-            "redis" | "redisincr" | "incr" => counter(Counter::Redis)?,
-            "autoincrement" => counter(Counter::AutoIncrement)?,
-            _ => {
-                let (epoch, tick) = (options.epoch.clone(), options.tick.clone());
-                let layout = Settings { epoch, tick, ..layouts::settings(&options.from) }.layout();
-                let layout =
-                    layout.with_context(|| format!("--from takes {}, or a layout", OTHER_GENERATORS.join(", ")))?;
-                ensure!(
-                    layout.has_time_on_top(),
-                    "the old layout has no time on top, so no ID is known to be above its"
-                );
-                let largest = shard::decode(largest.context(needed)?, false, &layout).context("--largest-id")?.id;
-                Self::Snowflake { layout, largest, counts_from_zero: name == "leaf" }
-            }
-        };
-        let flags = [
-            ("--epoch", options.epoch.is_some(), matches!(old, Self::Snowflake { .. })),
-            ("--tick", options.tick.is_some(), matches!(old, Self::Snowflake { .. })),
-            ("--highest-worker", options.highest_worker.is_some(), name == "leaf"),
-            ("--key", options.key.is_some(), matches!(old, Self::Counter { .. })),
-        ];
-        match flags.iter().find(|(_, given, applies)| *given && !applies) {
-            Some((flag, ..)) => bail!("{flag} does not apply to --from {:?}; leave it out", options.from),
-            None => Ok(old),
-        }
-    }
-}
+const YEAR_MS: i64 = 365 * DAY_MS;
+/// The fields of a sequence that can be too large for a JavaScript number.
+const LONG_FIELDS: [&str; 2] = ["floor", "start"];
 
 #[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Plan {
     /// What the plan rests on, and what the user must still do.
     notes: Vec<String>,
     clusters: Vec<ClusterPlan>,
+    spare_worker_ids: Spare,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 struct ClusterPlan {
     values: Values,
-    /// For a counter that is to stay a counter.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    sequence: Option<IdSequence>,
+    /// For the counters that are to stay counters.
+    sequences: Vec<IdSequence>,
 }
 
 #[derive(Debug, Serialize)]
@@ -151,20 +64,18 @@ pub fn run(namespace: Option<&str>, options: Options) -> Result<Plan> {
 }
 
 fn plan(options: &Options, namespace: Option<&str>, now: UnixMs) -> Result<Plan> {
-    let old = Old::read(options)?;
-    let mut notes = Vec::new();
-    let specs = pools::plan(old, options, now, &mut notes)?;
-    let sequences = match old {
-        Old::Counter { kind, largest } => counters::plan(kind, largest, options, namespace, &mut notes)?,
-        _ => Vec::new(),
-    };
-    let mut sequences = sequences.into_iter();
-    let cluster = |spec| {
+    let request = Request::read(options, namespace, now)?;
+    let (pools, sequences) = (pools::plan(&request, now)?, sequences::plan(&request)?);
+    let cluster = |(spec, sequences)| {
         // Left in, the chart's own pool would cover every worker ID.
-        let pools = BTreeMap::from([("default".into(), None), (options.pool.clone(), Some(spec))]);
-        ClusterPlan { values: Values { pools }, sequence: sequences.next() }
+        let pools = BTreeMap::from([("default".into(), None), (request.pool.clone(), Some(spec))]);
+        ClusterPlan { values: Values { pools }, sequences }
     };
-    Ok(Plan { notes, clusters: specs.into_iter().map(cluster).collect() })
+    Ok(Plan {
+        notes: [pools.notes, sequences.notes].concat(),
+        clusters: pools.specs.into_iter().zip(sequences.by_cluster).map(cluster).collect(),
+        spare_worker_ids: pools.spare,
+    })
 }
 
 fn write_files(folder: &Path, files: &[(String, String)]) -> Result<()> {
@@ -198,12 +109,44 @@ impl Plan {
         let mut files = Vec::new();
         for (number, cluster) in (1..).zip(&self.clusters) {
             files.push((format!("values-{number}.yaml"), self.heading() + &serde_saphyr::to_string(&cluster.values)?));
-            if let Some(sequence) = &cluster.sequence {
-                files.push((format!("sequence-{number}.yaml"), serde_saphyr::to_string(sequence)?));
+            if !cluster.sequences.is_empty() {
+                files.push((format!("sequence-{number}.yaml"), cluster.manifests()?));
             }
         }
         Ok(files)
     }
+}
+
+impl ClusterPlan {
+    fn manifests(&self) -> Result<String> {
+        let manifests: Vec<_> = self.sequences.iter().map(serde_saphyr::to_string).collect::<Result<_, _>>()?;
+        Ok(manifests.join("---\n"))
+    }
+}
+
+impl Serialize for ClusterPlan {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let sequences: Result<Vec<_>, _> = self.sequences.iter().map(with_long_numbers_as_text).collect();
+        let sequences = sequences.map_err(S::Error::custom)?;
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("values", &self.values)?;
+        // Scripts that plan for one counter read this.
+        if let [only] = sequences.as_slice() {
+            map.serialize_entry("sequence", only)?;
+        }
+        map.serialize_entry("sequences", &sequences)?;
+        map.end()
+    }
+}
+
+fn with_long_numbers_as_text(sequence: &IdSequence) -> serde_json::Result<Value> {
+    let mut manifest = serde_json::to_value(sequence)?;
+    for field in LONG_FIELDS {
+        if let Some(number) = manifest["spec"].get_mut(field) {
+            *number = number.to_string().into();
+        }
+    }
+    Ok(manifest)
 }
 
 impl Report for Plan {}
@@ -213,15 +156,15 @@ impl Report for Plan {}
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.heading())?;
-        for (number, ClusterPlan { values, sequence }) in (1..).zip(&self.clusters) {
+        for (number, cluster @ ClusterPlan { values, sequences }) in (1..).zip(&self.clusters) {
             let yaml = match self.clusters.len() {
                 1 => serde_saphyr::to_string(values),
                 _ => serde_saphyr::to_string(&BTreeMap::from([(format!("cluster-{number}"), values)])),
             };
             f.write_str(&yaml.map_err(|_| fmt::Error)?)?;
-            if let Some(sequence) = sequence {
-                let manifest = serde_saphyr::to_string(sequence).map_err(|_| fmt::Error)?;
-                write!(f, "#\n# The sequence, for kubectl apply:\n{}", comment(&manifest))?;
+            if !sequences.is_empty() {
+                let manifests = cluster.manifests().map_err(|_| fmt::Error)?;
+                write!(f, "#\n# For kubectl apply:\n{}", comment(&manifests))?;
             }
         }
         Ok(())

@@ -45,7 +45,7 @@ pub fn define(server: &Server, sequences: Value) -> Result<()> {
     Ok(std::fs::write(server.scratch().join("sequences.yaml"), text)?)
 }
 
-fn mount(server: &Server, name: &str, secret: Value) -> Result<()> {
+pub fn mount(server: &Server, name: &str, secret: Value) -> Result<()> {
     let folder = server.scratch().join("secrets").join(name);
     std::fs::create_dir_all(&folder)?;
     for (key, value) in secret.as_object().into_iter().flatten() {
