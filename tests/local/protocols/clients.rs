@@ -84,7 +84,8 @@ async fn redis_cli_and_redis_benchmark_draw_without_a_warning() -> Result<()> {
 /// Runs a program that prints, for each usual way to make order numbers, its key and the two numbers that it made. Each of
 /// `clients` counts in four ways, and all share the day's key. Returns the lines after theirs.
 async fn check_order_numbers(mut program: Command, clients: &[&str], other_keys: &[&str]) -> Result<String> {
-    let day = jiff::Timestamp::now().strftime("icr:order:%Y:%m:%d").to_string();
+    let now = jiff::Timestamp::from_millisecond(snowlease_tests::clock::now_ms())?;
+    let day = now.strftime("icr:order:%Y:%m:%d").to_string();
     let patterns = ["icr:order:{yyyy:MM:dd}", "*:plain", "*:set", "*:setnx"].map(|it| json!({"keyPattern": it}));
     let specs = patterns.into_iter().chain(other_keys.iter().map(|key| json!({"key": key})));
     let specs = specs.enumerate().map(|(number, spec)| (format!("s{number}"), spec));

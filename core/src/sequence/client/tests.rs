@@ -395,3 +395,16 @@ fn values_that_were_taken_just_before_a_seed_are_not_lent() {
     assert_eq!(bench.client.block_life_ms("orders", &values, bench.now), block::NO_LIFE_MS);
     assert_eq!(bench.draw(1), Ok(vec![51]));
 }
+
+#[test]
+fn a_seed_is_refused_if_another_takes_values_between_its_look_and_its_addition() {
+    let mut bench = Bench::on_a_database("Segments");
+    bench.draw(1).unwrap();
+    bench.client.handle_question("orders", Question::Seed { last: 5000, only_if: None }, 0, bench.now);
+    let is_adding =
+        |(_, call): &(Mono, Action<u32>)| matches!(call, Action::CallStore { call: StoreCall::Add(..), .. });
+    bench.run_until(|bench| bench.out.iter().any(is_adding), bench.now.mono + 1000);
+    bench.row = bench.row.map(|row| row + 10);
+    bench.pass(1000);
+    assert_eq!((bench.answers.remove(&0), bench.row), (Some(Err(ErrorKind::BadSeed)), Ok(1011)));
+}

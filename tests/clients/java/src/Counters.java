@@ -31,9 +31,9 @@ public final class Counters {
       Function<String, Long> ttl,
       Predicate<String> exists,
       BiConsumer<String, Long> set,
-      BiConsumer<String, Long> setIfAbsent) {}
+      BiConsumer<String, Long> setIfAbsent) { }
 
-  private Counters() {}
+  private Counters() { }
 
   /** Prints a line for each way: its key, and the two numbers that it made. */
   public static void main(String[] arguments) {
