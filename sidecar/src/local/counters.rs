@@ -34,7 +34,8 @@ pub struct Folder(Mutex<State>);
 
 struct State {
     files: CounterFiles,
-    memory_path: PathBuf,
+    /// By each counter's name, the UID that its sequence has noted.
+    memory: BTreeMap<String, String>,
     /// By the key of each one's counter.
     sequences: BTreeMap<String, Sequence>,
     /// The keys of the patterns' roots among them.
@@ -48,29 +49,32 @@ impl Folder {
     pub fn open(lock: &Arc<FolderLock>, manifests: &[PathBuf]) -> anyhow::Result<Self> {
         let mut state = State {
             files: CounterFiles::new(lock),
-            memory_path: lock.path().join("known-counters"),
+            memory: BTreeMap::new(),
             sequences: BTreeMap::new(),
             roots: Vec::new(),
             kept: BTreeMap::new(),
             patterns: Patterns::new(NAMESPACE, MOST_KEYS),
         };
         if !manifests.is_empty() {
-            let memory = state.read_memory()?;
+            let memory_path = lock.path().join("known-counters");
+            let stored: BTreeMap<_, _> = load(&memory_path, MEMORY, "delete it")?.unwrap_or_default();
+            state.memory = stored.clone();
             for path in manifests {
-                super::manifests::read(path)?.iter().try_for_each(|manifest| state.declare(manifest, &memory))?;
+                super::manifests::read(path)?.iter().try_for_each(|manifest| state.declare(manifest))?;
             }
-            state.start()?;
+            let started = state.start();
+            // Once for all sequences. That is still before any of their counts is used.
+            if state.memory != stored {
+                save(&memory_path, MEMORY, &state.memory)?;
+            }
+            started?;
         }
         Ok(Self(state.into()))
     }
 }
 
 impl State {
-    fn read_memory(&self) -> anyhow::Result<BTreeMap<String, String>> {
-        Ok(load(&self.memory_path, MEMORY, "delete it")?.unwrap_or_default())
-    }
-
-    fn declare(&mut self, manifest: &IdSequence, memory: &BTreeMap<String, String>) -> anyhow::Result<()> {
+    fn declare(&mut self, manifest: &IdSequence) -> anyhow::Result<()> {
         let (shown, key) = (manifest.key(), manifest.counter_key());
         ensure!(!self.sequences.contains_key(&key), "two sequences have the key {shown:?}; remove one");
         manifest.resolve().with_context(|| format!("cannot use the sequence {shown:?}"))?;
@@ -82,7 +86,7 @@ impl State {
             self.roots.push(key.clone());
         }
         let uid = IdCounter::name_for(NAMESPACE, &key);
-        let noted_counter = memory.get(&uid).cloned();
+        let noted_counter = self.memory.get(&uid).cloned();
         let sequence = Sequence { namespace: NAMESPACE.into(), name, uid, spec, noted_counter, ..Sequence::default() };
         self.sequences.insert(key, sequence);
         Ok(())
@@ -160,10 +164,8 @@ impl State {
     }
 
     fn remember(&mut self, key: &str, uid: String) -> anyhow::Result<()> {
-        let mut memory = self.read_memory()?;
         let sequence = self.sequences.get_mut(key).context("a note was planned for no sequence")?;
-        memory.insert(sequence.uid.clone(), uid.clone());
-        save(&self.memory_path, MEMORY, &memory)?;
+        self.memory.insert(sequence.uid.clone(), uid.clone());
         sequence.noted_counter = Some(uid);
         Ok(())
     }
