@@ -92,3 +92,21 @@ fn a_fence_stops_a_count_in_redis_until_it_has_a_floor_and_leaves_one_in_a_datab
         Ok(())
     })
 }
+
+#[test]
+fn a_floor_can_be_corrected_before_the_first_value_and_another_row_needs_one_after_it() -> Result<()> {
+    on_harness(async |t| {
+        let store = json!({"type": "Redis", "secret": "cache"});
+        create_ready(t, "orders", json!({"floor": 20261226001004_i64, "store": store})).await?;
+        edit(t, "orders", json!({"floor": 1005})).await?;
+        let counter = format!("{}.orders", t.name);
+        t.wait_for("IdCounter", &counter, |counter| counter["status"]["next"] == 1005).await?;
+
+        let count = format!("{counter}/status");
+        t.patch("IdCounter", &count, json!({"status": {"used": true}})).await?;
+        t.rejects_patch("IdCounter", &count, json!({"status": {"next": 5, "floor": 5}}), "can only rise").await?;
+        t.wait_for("IdSequence", "orders", |sequence| sequence["status"]["pinned"] == true).await?;
+        let other_key = json!({"spec": {"store": {"keyEncoding": "Java"}}});
+        t.rejects_patch("IdSequence", "orders", other_key, "spec.store.keyEncoding cannot change").await
+    })
+}
