@@ -11,6 +11,7 @@ use kube::api::ListParams;
 use serde::Serialize;
 use serde_json::Value;
 use snowlease_core::sequence::Rules;
+use snowlease_core::sequence::pattern::KeyPattern;
 use snowlease_core::sequence::stored::SequenceSpec;
 use snowlease_crds::{IdSequence, IdSequenceSpec};
 
@@ -95,7 +96,14 @@ pub async fn run(target: &Target, options: Options) -> Result<Counted> {
 fn choose(sequences: Vec<IdSequence>, name: &str, namespace: Option<&str>) -> Result<IdSequence> {
     let is_there = |sequence: &IdSequence| sequence.namespace().zip(namespace).is_none_or(|(its, asked)| its == asked);
     let is_named = |sequence: &IdSequence| sequence.name_any().eq_ignore_ascii_case(name) || sequence.key() == name;
-    let mut found: Vec<_> = sequences.into_iter().filter(|sequence| is_there(sequence) && is_named(sequence)).collect();
+    let stands_for_it = |sequence: &IdSequence| {
+        let pattern = sequence.spec.settings.key_pattern.as_deref().and_then(|text| KeyPattern::parse(text).ok());
+        pattern.is_some_and(|pattern| pattern.matches(name).is_some())
+    };
+    let (mut found, others): (Vec<_>, Vec<_>) = sequences.into_iter().filter(is_there).partition(is_named);
+    if found.is_empty() {
+        found.extend(others.into_iter().filter(stands_for_it));
+    }
     if found.len() > 1 {
         let names = found.iter().map(|one| format!("{}/{}", one.namespace().unwrap_or_default(), one.name_any()));
         bail!("{name:?} may mean {}; give one's name and -n NAMESPACE", names.collect::<Vec<_>>().join(" or "));

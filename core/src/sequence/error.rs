@@ -148,8 +148,8 @@ impl SequenceError {
         match self {
             Self::BadKey(_) => "use the key that `kubectl get idsequences` shows",
             Self::Unknown => {
-                "see the keys in `kubectl get idsequences`, or create one in this pod's namespace; in local mode, pass \
-                 its manifest with --sequences"
+                "see the keys in `kubectl get idsequences`, or create one in this pod's namespace, with keyPattern and \
+                 not key for a * or a date; in local mode, pass its manifest with --sequences"
             }
             Self::Invalid(_) => "correct the IdSequence",
             Self::Unopened => "retry; if it lasts, check that the operator runs",

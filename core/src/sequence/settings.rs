@@ -27,7 +27,7 @@ pub enum InvalidSequence {
     )]
     NoStride,
     #[error(
-        "floor is {0}, but a dated serial's floor is a date's digits and a count, as in 20261225004300; \
+        "floor is {0}, but under a date a floor is a date's digits and a count, as in 20261225004300 for days of six digits; \
          `kubectl snowlease count` works it out"
     )]
     UndatedFloor(i64),

@@ -117,6 +117,14 @@ impl Keys {
         }
         // Rows are made by hand, so a date in a row's name does not mean that there is a new one each day.
         let may_hold_date = matches!(home, Home::Redis { .. }) && !dates::has_date_field(&key);
+        ensure!(
+            !(may_hold_date && dates::has_unclear_date(&key, now)),
+            "the key {key} seems to hold a date; write that in braces, as in order:{{dd-MM-yyyy}}, with two digits for the \
+             day and the month. If it is no date, use --exact-key"
+        );
+        if may_hold_date && key.contains('{') && !key.contains('*') {
+            notes.push(format!("CHECK that the braces in {key} are part of the key. For a part that varies, write *."));
+        }
         let found = dates::pattern_of(&key, now).filter(|_| may_hold_date);
         if let Some(pattern) = &found {
             notes.push(format!(

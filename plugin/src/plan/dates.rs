@@ -67,6 +67,20 @@ pub(super) fn pattern_of(key: &str, now: UnixMs) -> Option<String> {
     found.into_iter().max_by_key(|(length, _)| *length).map(|(_, pattern)| pattern)
 }
 
+/// Whether the key has a date that [`pattern_of`] would read wrongly or not at all: one with the year last or without
+/// padding, or a date's pattern that lacks its braces.
+pub(super) fn has_unclear_date(key: &str, now: UnixMs) -> bool {
+    let is_year = |text: &str| text.len() == 4 && dates_at_start(text, now).next().is_some();
+    let numbers: Vec<_> = key.split(|c| !is_digit(c)).filter(|number| !number.is_empty()).collect();
+    let is_short = |number: &str| number.len() <= 2;
+    let is_spread = numbers.array_windows().any(|&[first, middle, last]| {
+        is_short(middle) && ((is_year(first) && is_short(last)) || (is_short(first) && is_year(last)))
+    });
+    let ends_in_year = numbers.iter().any(|number| number.len() == 8 && is_year(&number[4..]));
+    let is_whole = pattern_of(key, now).is_some_and(|pattern| pattern.contains("dd"));
+    key.to_ascii_lowercase().contains("yyyy") || (!is_whole && (is_spread || ends_in_year))
+}
+
 /// Whether this looks like an order number, such as `SO20261226001004`, and not like the count in it.
 pub(super) fn is_date_and_count(value: &str, now: UnixMs) -> bool {
     let digits: String = value.chars().filter(|c| is_digit(*c)).collect();
@@ -83,4 +97,20 @@ pub(super) fn is_date_and_count(value: &str, now: UnixMs) -> bool {
 pub(super) fn has_date_field(key: &str) -> bool {
     let mut fields = key.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
     fields.any(|field| ["yy", "YY", "uuuu", "MM", "%"].iter().any(|start| field.starts_with(start)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_date_that_could_be_misread_is_told_from_a_plain_one_and_from_none() {
+        let now = UnixMs(1_798_156_800_000); // 2026-12-25T00:00:00Z
+        for key in ["order:12-24-2026", "order:2026-1-5", "order:24122026", "order:yyyyMMdd", "order:YYYY-MM-DD"] {
+            assert!(has_unclear_date(key, now), "{key}");
+        }
+        for key in ["order:2026:12:24", "shop:7:order:20261224", "order:202612", "order:2026", "order:7:8:9", "order"] {
+            assert!(!has_unclear_date(key, now), "{key}");
+        }
+    }
 }

@@ -45,7 +45,8 @@ pub(super) fn plan(request: &Request) -> Result<Sequences> {
     if counters.iter().any(|counter| counter.home != Home::Column) {
         notes.push(
             "If a shared store loses data, STOP its old generator until the count is above every value in use again.\n\
-             Only the sequences notice a loss."
+             A sequence notices a loss only in a key that it has drawn from in its own cluster. So after a loss, give\n\
+             each pattern a floor above the values of all its keys."
                 .into(),
         );
     }

@@ -16,6 +16,7 @@ use snowlease_core::sequence::counter::Counter;
 use snowlease_core::sequence::life::{Edit, Sequence};
 use snowlease_core::sequence::pattern::{MOST_KEYS, Patterns, Role, Step, verdict_on};
 use snowlease_core::sequence::readiness::{Readiness, Reason};
+use snowlease_core::sequence::stored::SequenceSpec;
 use snowlease_core::time::UnixMs;
 use snowlease_crds::{IdCounter, IdSequence};
 
@@ -34,7 +35,7 @@ pub struct Folder(Mutex<State>);
 
 struct State {
     files: CounterFiles,
-    /// By each counter's name, the UID that its sequence has noted.
+    /// By each counter's name, the UID that its sequence has noted. And a checksum of its scramble, if it has one.
     memory: BTreeMap<String, String>,
     /// By the key of each one's counter.
     sequences: BTreeMap<String, Sequence>,
@@ -87,6 +88,13 @@ impl State {
         }
         let uid = IdCounter::name_for(NAMESPACE, &key);
         let noted_counter = self.memory.get(&uid).cloned();
+        // In a cluster the sequence itself pins it. Here only the counter's file would, and that may be what is lost.
+        let is_lost = noted_counter.is_some() && !self.files.path(&key).exists();
+        ensure!(
+            !is_lost || self.memory.get(&scramble_entry(&uid)) == scramble_checksum(&spec).as_ref(),
+            "cannot use the sequence {shown:?}: its count is lost, and under another scramble no floor would keep its \
+             values from repeating; restore the scramble that it had, or choose another key"
+        );
         let sequence = Sequence { namespace: NAMESPACE.into(), name, uid, spec, noted_counter, ..Sequence::default() };
         self.sequences.insert(key, sequence);
         Ok(())
@@ -129,6 +137,10 @@ impl State {
         if let Some(unready) = unready.filter(|it| !matches!(it.reason, Reason::Exhausted | Reason::TooManyCounters)) {
             bail!("{} (its count is in {})", unready.message, self.files.path(key).display());
         }
+        match scramble_checksum(&sequence.spec) {
+            Some(checksum) => self.memory.insert(scramble_entry(&sequence.uid), checksum),
+            None => self.memory.remove(&scramble_entry(&sequence.uid)),
+        };
         if Role::of(key) == Role::Count {
             self.kept.insert(key.into(), counter);
         }
@@ -216,6 +228,14 @@ impl State {
         }
         Ok((counter, clock::read().wall))
     }
+}
+
+fn scramble_entry(counter_name: &str) -> String {
+    format!("{counter_name} scramble")
+}
+
+fn scramble_checksum(spec: &SequenceSpec) -> Option<String> {
+    spec.scramble.as_ref().map(|scramble| format!("{:08x}", crc32fast::hash(scramble.key.trim().as_bytes())))
 }
 
 impl Counters for Folder {

@@ -113,6 +113,9 @@ struct List {
 }
 
 fn read_sequence(object: &Value) -> anyhow::Result<IdSequence> {
+    if let Some(field) = ["format", "keyPattern"].into_iter().find(|field| object["spec"][field].is_object()) {
+        bail!("spec.{field} begins with a brace, which YAML reads as a map; put it in quotes");
+    }
     let manifest: Manifest = read_strictly(object).with_context(|| match object["metadata"]["name"].as_str() {
         Some(name) => format!("the sequence {name} is malformed"),
         None => "an IdSequence is malformed".to_owned(),

@@ -117,6 +117,26 @@ async fn after_a_lost_record_every_key_starts_at_the_floor_also_under_another_pa
 }
 
 #[tokio::test]
+async fn a_lost_count_does_not_free_its_scramble() -> Result<()> {
+    let scrambled =
+        |key, floor: Option<i64>| tenants(json!({"format": "1{seq:6}", "scramble": {"key": key}, "floor": floor}));
+    let mut server = serve(scrambled("one", None), None).await?;
+    let first = next(&server, "invoice:acme", 1).await?;
+    server.stop("KILL").await?;
+    delete(&server, "invoice")?;
+    for other in [scrambled("another", None), tenants(json!({"format": "1{seq:6}"}))] {
+        define(&server, other)?;
+        check_start_is_refused(&mut server, "restore the scramble").await?;
+    }
+    define(&server, scrambled("one", None))?;
+    check_start_is_refused(&mut server, "spec.floor").await?;
+    define(&server, scrambled("one", Some(10)))?;
+    server.launch().await?;
+    assert_ne!(next(&server, "invoice:acme", 1).await?, first);
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_day_past_the_retention_is_closed_for_good_and_its_count_dropped() -> Result<()> {
     let days = |retention| json!({"days": {"keyPattern": "order:{yyyy:MM:dd}", "zone": "Asia/Shanghai", "retention": retention}});
     let (mut server, clock) = (prepared(days("2d"))?, FakeClock::new()?);
