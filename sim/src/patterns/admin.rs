@@ -36,8 +36,9 @@ impl World<'_> {
     }
 
     fn delete_counters(&mut self, is_meant: impl Fn(Role<'_>) -> bool, all: bool) {
-        // A root without a sequence is all that remembers its pattern. To delete it is to forget on purpose.
-        let is_forgetting = |key: &str| matches!(Role::of(key), Role::Root(_)) && !self.api.sequences.contains_key(key);
+        // A root that no sequence has noted is all that remembers its pattern. To delete it is to forget on purpose.
+        let is_noted = |key: &str| self.api.sequences.get(key).is_some_and(|(it, _)| it.noted_counter.is_some());
+        let is_forgetting = |key: &str| matches!(Role::of(key), Role::Root(_)) && !is_noted(key);
         let keys = self.api.counters.keys().filter(|key| is_meant(Role::of(key)) && !is_forgetting(key));
         for key in keys.cloned().collect::<Vec<_>>() {
             if all || self.dice.one_in(2) {
