@@ -9,8 +9,8 @@ use super::stored::StopReason;
 
 pub(super) const LONGEST_WAIT_MS: i64 = 30_000;
 pub(super) const MAX_SEQUENCES: usize = 1024;
-/// How many keys of patterns a sidecar keeps, beside those.
-pub(super) const MAX_PATTERN_KEYS: usize = 12_000;
+/// How many keys of patterns a sidecar keeps, beside those. They fit its default memory limit.
+pub(super) const MAX_PATTERN_KEYS: usize = 10_240;
 pub(super) const MAX_WAITERS: usize = 16_384;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
