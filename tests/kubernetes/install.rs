@@ -245,7 +245,7 @@ fn a_leader_that_is_stopped_hands_over_rather_than_letting_its_term_run_out() ->
 }
 
 #[test]
-fn the_operator_can_touch_no_other_secret_webhook_or_pod_and_delete_no_pool_or_counter() -> Result<()> {
+fn the_operator_can_touch_no_other_secret_webhook_or_pod_and_delete_no_pool_or_undated_counter() -> Result<()> {
     anywhere(async |t| {
         let (release, account) = (t.in_namespace(RELEASE), format!("--as=system:serviceaccount:{RELEASE}:{OPERATOR}"));
         release.kubectl(&["auth", "can-i", &account, "get", &format!("secrets/{CERTIFICATE}")]).await?;
@@ -258,11 +258,17 @@ fn the_operator_can_touch_no_other_secret_webhook_or_pod_and_delete_no_pool_or_c
             ["create", "pods"],
             ["patch", "workeridpools"],
             ["delete", "workeridpools"],
-            ["delete", "idcounters"],
             ["get", "configmaps/other"],
         ] {
             let answer = release.kubectl(&["auth", "can-i", &account, verb, resource]).await;
             assert!(answer.is_err_and(|error| error.to_string().ends_with("no\n")), "it can {verb} {resource}");
+        }
+        for (name, key) in [("plain", "orders"), ("page", "record 17")] {
+            let (name, spec) = (format!("{}.{name}", t.name), json!({"namespace": t.name, "key": key, "terms": {}}));
+            t.create(json!({"kind": "IdCounter", "metadata": {"name": name}, "spec": spec})).await?;
+            let answer = release.kubectl(&["delete", &account, "idcounter", &name, "--wait=false"]).await;
+            assert!(answer.is_err_and(|error| error.to_string().contains("holds a date")), "it can delete {key}");
+            t.delete("IdCounter", &name).await?;
         }
         Ok(())
     })

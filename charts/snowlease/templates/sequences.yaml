@@ -149,3 +149,41 @@ metadata:
 spec:
   policyName: snowlease-counter-namespace
   validationActions: [Deny]
+---
+# A role cannot say which counters the operator may delete: only those of keys that a pattern can close, which have a
+# date's digits. Roots and the record have a space in their key.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: snowlease-counter-deletion
+  labels:
+    {{- include "snowlease.labels" . | nindent 4 }}
+  annotations:
+    {{- include "snowlease.keep" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [snowlease.dev]
+        apiVersions: ["*"]
+        resources: [idcounters]
+        operations: [DELETE]
+  matchConditions:
+    - name: is-the-operator
+      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:snowlease-operator'
+  validations:
+    - expression: "!oldObject.spec.key.contains(' ') && oldObject.spec.key.matches('[0-9]{2}')"
+      reason: Forbidden
+      message: the operator may delete only the counter of a key that holds a date
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: snowlease-counter-deletion
+  labels:
+    {{- include "snowlease.labels" . | nindent 4 }}
+  annotations:
+    {{- include "snowlease.keep" . | nindent 4 }}
+spec:
+  policyName: snowlease-counter-deletion
+  validationActions: [Deny]
